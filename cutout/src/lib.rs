@@ -1,0 +1,93 @@
+//! A box of labels in memory, as runs along x.
+//!
+//! Decoders fill a [`Cutout`] and the skeletonizer reads it. Cortex has about a tenth as many runs as voxels, so
+//! neither side holds a dense array of 64-bit labels.
+
+mod builder;
+
+pub use builder::Builder;
+
+/// The most voxels along one axis of a cutout.
+pub const MAX_SIDE: usize = 65_000;
+/// The most voxels in one cutout.
+pub const MAX_VOXELS: u64 = 1 << 31;
+
+/// Labels below this are their own id. Larger ones are numbered from here up.
+const FIRST_WIDE_ID: u32 = 1 << 31;
+
+/// A shape past [`MAX_SIDE`] or [`MAX_VOXELS`].
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "a cutout of {}×{}×{} voxels is too large: the limit is {MAX_VOXELS} voxels and {MAX_SIDE} a side; \
+     1024,1024,1024 would fit", .0[0], .0[1], .0[2]
+)]
+pub struct TooLarge(pub [usize; 3]);
+
+/// Refuses a shape that no cutout can hold.
+pub fn check_shape(shape: [usize; 3]) -> Result<(), TooLarge> {
+    let fits = shape.iter().all(|&side| side <= MAX_SIDE)
+        && shape.iter().map(|&side| side as u64).product::<u64>() <= MAX_VOXELS;
+    if fits { Ok(()) } else { Err(TooLarge(shape)) }
+}
+
+/// Voxels of one label in a row. A run starts where the one before it ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, packed(2))]
+pub struct Run {
+    /// Stands for the label within this cutout: see [`Cutout::label`]. Background is 0.
+    pub id: u32,
+    /// The x just past the run.
+    pub end: u16,
+}
+
+/// A box of labels. Neighbouring runs of a row never share a label.
+#[derive(Clone, Debug)]
+pub struct Cutout {
+    shape: [usize; 3],
+    /// Where each row's runs start, y fastest, and then where the last row's end.
+    row_starts: Vec<u32>,
+    runs: Vec<Run>,
+    wide_labels: Vec<u64>,
+}
+
+impl Cutout {
+    /// Asks `label_at` for every voxel. Meant for small, made-up volumes.
+    pub fn from_fn(shape: [usize; 3], mut label_at: impl FnMut([usize; 3]) -> u64) -> Result<Self, TooLarge> {
+        let mut builder = Builder::new(shape)?;
+        for z in 0..shape[2] {
+            for y in 0..shape[1] {
+                (0..shape[0]).for_each(|x| builder.push(label_at([x, y, z]), 1));
+            }
+        }
+        Ok(builder.finish())
+    }
+
+    /// Voxels along x, y and z.
+    pub fn shape(&self) -> [usize; 3] {
+        self.shape
+    }
+
+    /// The runs of one row.
+    #[inline]
+    pub fn row(&self, y: usize, z: usize) -> &[Run] {
+        let row = y + self.shape[1] * z;
+        &self.runs[self.row_starts[row] as usize..self.row_starts[row + 1] as usize]
+    }
+
+    /// The label that a run's id stands for.
+    #[inline]
+    pub fn label(&self, id: u32) -> u64 {
+        id.checked_sub(FIRST_WIDE_ID).map_or(id.into(), |wide| self.wide_labels[wide as usize])
+    }
+
+    /// The id of one voxel.
+    pub fn id_at(&self, [x, y, z]: [usize; 3]) -> u32 {
+        let row = self.row(y, z);
+        row[row.partition_point(|run| usize::from(run.end) <= x)].id
+    }
+
+    /// The label of one voxel.
+    pub fn label_at(&self, at: [usize; 3]) -> u64 {
+        self.label(self.id_at(at))
+    }
+}

@@ -1,0 +1,1 @@
+//! Fragments to published skeletons.

@@ -1,0 +1,1 @@
+//! A lease-based queue.

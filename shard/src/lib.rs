@@ -1,0 +1,1 @@
+//! Neuroglancer's sharded container.

@@ -1,0 +1,3 @@
+//! The `skelfleet` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Files and object stores behind one URL.

@@ -1,0 +1,1 @@
+//! The job, its phases and the worker loop.

@@ -1,0 +1,1 @@
+//! Labels in memory to skeletons.

@@ -1,0 +1,1 @@
+//! Reads a box of labels from any supported format.
