@@ -1,0 +1,78 @@
+//! The settings of TEASAR.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// How finely objects are traced. Lengths are in the unit of the resolution, usually nanometres.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Params {
+    /// A path covers a ball of radius `scale` × depth + `constant` around each vertex.
+    pub scale: f32,
+    /// See [`Self::scale`].
+    pub constant: f32,
+    /// How strongly paths keep to the centre.
+    pub pdrf_scale: f32,
+    /// How sharply the penalty falls with depth.
+    pub pdrf_exponent: f32,
+    /// An object deeper than this has its voids filled and is measured again.
+    pub soma_detect: f32,
+    /// An object that is then deeper than this is a soma.
+    pub soma_accept: f32,
+    /// A soma's root covers a ball of radius `soma_scale` × depth + `soma_const`.
+    pub soma_scale: f32,
+    /// See [`Self::soma_scale`].
+    pub soma_const: f32,
+    /// An object of at most this many voxels is dust.
+    pub dust_threshold: u64,
+    /// The most paths traced in one object.
+    pub max_paths: Option<u32>,
+}
+
+impl Default for Params {
+    fn default() -> Self {
+        Self {
+            scale: 4.0,
+            constant: 10.0,
+            pdrf_scale: 100_000.0,
+            pdrf_exponent: 4.0,
+            soma_detect: 1100.0,
+            soma_accept: 3500.0,
+            soma_scale: 1.0,
+            soma_const: 300.0,
+            dust_threshold: 1000,
+            max_paths: None,
+        }
+    }
+}
+
+impl Params {
+    /// Refuses values that have no meaning, naming the first by its flag.
+    pub fn validate(&self) -> Result<(), Error> {
+        let refuse = |name, value: f32, rule| Err(Error::Parameter { name, value: value.into(), rule });
+        for (name, value) in [("scale", self.scale), ("pdrf-exponent", self.pdrf_exponent)] {
+            if !(value > 0.0 && value.is_finite()) {
+                return refuse(name, value, "a finite number above 0");
+            }
+        }
+        for (name, value) in
+            [("const", self.constant), ("soma-scale", self.soma_scale), ("soma-const", self.soma_const)]
+        {
+            if !(value >= 0.0 && value.is_finite()) {
+                return refuse(name, value, "a finite number, 0 or more");
+            }
+        }
+        for (name, value) in [("soma-detect", self.soma_detect), ("soma-accept", self.soma_accept)] {
+            if value.is_nan() || value <= 0.0 {
+                return refuse(name, value, "a number above 0");
+            }
+        }
+        if !(0.0..=1e20).contains(&self.pdrf_scale) {
+            return refuse("pdrf-scale", self.pdrf_scale, "a number from 0 to 1e20");
+        }
+        if self.max_paths == Some(0) {
+            return refuse("max-paths", 0.0, "1 or more");
+        }
+        Ok(())
+    }
+}
