@@ -1,0 +1,74 @@
+//! What can go wrong in a store, sorted by what the caller should do about it.
+
+use std::fmt::Display;
+use std::io;
+
+/// The result of a request.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A request that failed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("cannot {action} {target}: {cause}")]
+pub struct Error {
+    kind: ErrorKind,
+    action: &'static str,
+    target: String,
+    cause: String,
+}
+
+/// Why a request failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The network or the service failed, and may work later.
+    Transient,
+    /// The credentials are missing, or do not allow it.
+    Denied,
+    /// Something that had to exist does not.
+    NotFound,
+    /// Trying again will not help.
+    Permanent,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, action: &'static str, target: impl Display, cause: impl Display) -> Self {
+        Self { kind, action, target: target.to_string(), cause: cause.to_string() }
+    }
+
+    pub(crate) fn from_store(action: &'static str, target: impl Display, error: &object_store::Error) -> Self {
+        use object_store::Error::*;
+        let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
+        if let Some(error) = root.and_then(|root| root.downcast_ref()) {
+            return Self::from_io(action, target, error);
+        }
+        let kind = match error {
+            NotFound { .. } => ErrorKind::NotFound,
+            PermissionDenied { .. } | Unauthenticated { .. } => ErrorKind::Denied,
+            Generic { store: "LocalFileSystem", .. } => ErrorKind::Permanent,
+            Generic { .. } | JoinError { .. } => ErrorKind::Transient,
+            _ => ErrorKind::Permanent,
+        };
+        Self::new(kind, action, target, root.unwrap_or(error))
+    }
+
+    pub(crate) fn from_io(action: &'static str, target: impl Display, error: &io::Error) -> Self {
+        use io::ErrorKind::*;
+        let kind = match error.kind() {
+            NotFound => ErrorKind::NotFound,
+            PermissionDenied | ReadOnlyFilesystem => ErrorKind::Denied,
+            NotADirectory | IsADirectory | AlreadyExists | InvalidFilename | InvalidInput | InvalidData
+            | StorageFull | QuotaExceeded | FileTooLarge | Unsupported => ErrorKind::Permanent,
+            _ => ErrorKind::Transient,
+        };
+        Self::new(kind, action, target, error)
+    }
+
+    /// Why the request failed.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Whether the same request may work later.
+    pub fn is_transient(&self) -> bool {
+        self.kind == ErrorKind::Transient
+    }
+}

@@ -1,0 +1,187 @@
+//! Downloads and listings.
+
+use std::ops::Range;
+use std::path::Path;
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use object_store::{Attribute, GetOptions, GetRange, GetResult, ObjectMeta};
+use tokio::io::AsyncWriteExt;
+
+use crate::{Compression, Error, ErrorKind, Result, Store};
+
+/// The keys that one LIST request returns.
+const PAGE: usize = 1000;
+
+/// An object as it is stored.
+#[derive(Clone, Debug)]
+pub struct Object {
+    /// Its bytes, still compressed.
+    pub bytes: Bytes,
+    /// What its `Content-Encoding` says.
+    pub compression: Compression,
+}
+
+/// Part of an object.
+#[derive(Clone, Debug)]
+pub struct Slice {
+    /// The bytes that were asked for, or fewer if the object ends first.
+    pub bytes: Bytes,
+    /// The size of the whole object.
+    pub object_size: u64,
+}
+
+/// An object in a listing.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Entry {
+    /// Relative to the store that was listed.
+    pub key: String,
+    /// In bytes.
+    pub size: u64,
+}
+
+/// What lies directly in a folder, sorted by name.
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    /// The objects.
+    pub files: Vec<Entry>,
+    /// The names of the folders. On disk, some may be empty.
+    pub folders: Vec<String>,
+}
+
+impl Store {
+    /// An object's bytes as they are stored, or `None` if it does not exist.
+    pub async fn get(&self, key: &str) -> Result<Option<Bytes>> {
+        Ok(self.get_object(key).await?.map(|object| object.bytes))
+    }
+
+    /// Like [`Self::get`], with the object's `Content-Encoding`.
+    pub async fn get_object(&self, key: &str) -> Result<Option<Object>> {
+        let Some(response) = self.request(key, GetOptions::default()).await? else { return Ok(None) };
+        let encoding = response.attributes.get(&Attribute::ContentEncoding).map_or("", |value| value.as_ref());
+        let compression = Compression::from_content_encoding(encoding).ok_or_else(|| {
+            let cause = format!("its Content-Encoding is {encoding:?}, not gzip, br or zstd");
+            Error::new(ErrorKind::Permanent, "read", self.location.join(key), cause)
+        })?;
+        Ok(Some(Object { bytes: self.body(key, response).await?, compression }))
+    }
+
+    /// Exactly these bytes of an object, or `None` if it does not exist. An object that ends sooner is an error.
+    pub async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        if range.is_empty() {
+            return Ok(Some(Bytes::new()));
+        }
+        let Some(slice) = self.get_slice(key, range.clone()).await? else { return Ok(None) };
+        if slice.object_size < range.end {
+            let cause = format!("it is cut off: it has {} bytes, and needs {}", slice.object_size, range.end);
+            return Err(Error::new(ErrorKind::Permanent, "read", self.location.join(key), cause));
+        }
+        Ok(Some(slice.bytes))
+    }
+
+    /// As much of this range as the object has. The range must start within it.
+    pub async fn get_slice(&self, key: &str, range: Range<u64>) -> Result<Option<Slice>> {
+        self.slice(key, GetRange::Bounded(range)).await
+    }
+
+    /// The last `length` bytes of an object, or all of a shorter one.
+    pub async fn get_tail(&self, key: &str, length: u64) -> Result<Option<Slice>> {
+        // Azure takes no range that counts from the end.
+        if self.location.scheme() == "az" {
+            let Some(size) = self.head(key).await? else { return Ok(None) };
+            return self.get_slice(key, size.saturating_sub(length)..size).await;
+        }
+        self.slice(key, GetRange::Suffix(length)).await
+    }
+
+    /// An object's size, or `None` if it does not exist.
+    pub async fn head(&self, key: &str) -> Result<Option<u64>> {
+        Ok(self.request(key, GetOptions { head: true, ..Default::default() }).await?.map(|found| found.meta.size))
+    }
+
+    /// Copies an object of any size to `file`, which appears only once it is whole. False if there is no such object.
+    pub async fn download(&self, key: &str, file: &Path) -> Result<bool> {
+        let Some(response) = self.request(key, GetOptions::default()).await? else { return Ok(false) };
+        let failed = |cause| Error::from_io("write", file.display(), &cause);
+        let folder = file.parent().unwrap_or(file);
+        let (partial, partial_path) = tempfile::NamedTempFile::new_in(folder).map_err(failed)?.into_parts();
+        let mut partial = tokio::io::BufWriter::with_capacity(1 << 20, tokio::fs::File::from_std(partial));
+        let mut pieces = response.into_stream();
+        while let Some(piece) = pieces.try_next().await.map_err(|cause| self.error("read", key, cause))? {
+            self.counter.add(|counts| counts.bytes_read += piece.len() as u64);
+            partial.write_all(&piece).await.map_err(failed)?;
+        }
+        partial.flush().await.map_err(failed)?;
+        partial_path.persist(file).map_err(|cause| failed(cause.error))?;
+        Ok(true)
+    }
+
+    /// Every object in `folder` and below it, sorted by key. `""` lists the whole store.
+    pub async fn list(&self, folder: &str) -> Result<Vec<Entry>> {
+        let mut entries: Vec<Entry> = self.list_stream(folder).try_collect().await?;
+        entries.sort_unstable();
+        Ok(entries)
+    }
+
+    /// Like [`Self::list`], in any order, and asking for no more pages than are read.
+    pub fn list_stream(&self, folder: &str) -> BoxStream<'static, Result<Entry>> {
+        let path = match self.path(folder) {
+            Ok(path) => path,
+            Err(error) => return futures::stream::iter([Err(error)]).boxed(),
+        };
+        self.counter.add(|counts| counts.lists += 1);
+        let (store, folder) = (self.clone(), folder.to_owned());
+        let entry = move |(number, found): (usize, object_store::Result<ObjectMeta>)| {
+            if number > 0 && number % PAGE == 0 {
+                store.counter.add(|counts| counts.lists += 1);
+            }
+            found.map(|found| store.entry(&found)).map_err(|cause| store.error("list", &folder, cause))
+        };
+        self.objects.list(Some(&path)).enumerate().map(entry).boxed()
+    }
+
+    /// The files and folders directly in `folder`. Their keys are relative to this store.
+    pub async fn list_folder(&self, folder: &str) -> Result<Listing> {
+        let found = self.objects.list_with_delimiter(Some(&self.path(folder)?)).await;
+        let found = found.map_err(|cause| self.error("list", folder, cause))?;
+        let pages = (found.objects.len() + found.common_prefixes.len()).div_ceil(PAGE).max(1);
+        self.counter.add(|counts| counts.lists += pages as u64);
+        let mut listing = Listing {
+            files: found.objects.iter().map(|found| self.entry(found)).collect(),
+            folders: found.common_prefixes.iter().map(|path| self.key_of(path)).collect(),
+        };
+        listing.files.sort_unstable();
+        listing.folders.sort_unstable();
+        Ok(listing)
+    }
+
+    fn entry(&self, found: &ObjectMeta) -> Entry {
+        Entry { key: self.key_of(&found.location), size: found.size }
+    }
+
+    fn key_of(&self, path: &object_store::path::Path) -> String {
+        let path = path.as_ref();
+        path.strip_prefix(self.prefix.as_ref()).unwrap_or(path).trim_start_matches('/').into()
+    }
+
+    async fn slice(&self, key: &str, range: GetRange) -> Result<Option<Slice>> {
+        let options = GetOptions { range: Some(range), ..Default::default() };
+        let Some(response) = self.request(key, options).await? else { return Ok(None) };
+        Ok(Some(Slice { object_size: response.meta.size, bytes: self.body(key, response).await? }))
+    }
+
+    async fn request(&self, key: &str, options: GetOptions) -> Result<Option<GetResult>> {
+        self.counter.add(|counts| counts.gets += 1);
+        match self.objects.get_opts(&self.path(key)?, options).await {
+            Ok(response) => Ok(Some(response)),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(cause) => Err(self.error("read", key, cause)),
+        }
+    }
+
+    async fn body(&self, key: &str, response: GetResult) -> Result<Bytes> {
+        let bytes = response.bytes().await.map_err(|cause| self.error("read", key, cause))?;
+        self.counter.add(|counts| counts.bytes_read += bytes.len() as u64);
+        Ok(bytes)
+    }
+}
