@@ -1,1 +1,93 @@
-//! Fragments to published skeletons.
+//! Fragments to published skeletons. Knows nothing of queues or jobs.
+
+mod error;
+pub mod fragment;
+mod report;
+mod settings;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use error::{Error, Result};
+pub use report::Report;
+use serde::{Deserialize, Serialize};
+pub use settings::{Geometry, Settings, Tracing};
+use store::Store;
+
+/// The steps after the forge. Each starts when every task of the one before it is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Step {
+    /// Sizes the later steps by what the forge found. One task.
+    Plan,
+    /// Sorts some fragments into one group file. Small jobs have no such task.
+    Regroup,
+    /// Gathers the groups' tables, so that a merge task needs one request a group. One task, or none.
+    Collate,
+    /// Fuses and cleans some labels, and writes their shards.
+    Merge,
+    /// Writes some `.spatial` files.
+    Spatial,
+    /// Writes `info`. One task.
+    Publish,
+    /// Writes `index.sqlite`. One task.
+    Index,
+}
+
+impl Step {
+    /// Every step, in order.
+    pub const ALL: [Self; 7] =
+        [Self::Plan, Self::Regroup, Self::Collate, Self::Merge, Self::Spatial, Self::Publish, Self::Index];
+}
+
+/// Runs the steps of one job.
+///
+/// Every task may run twice, or at once on two machines, and gives the same bytes. Dropping a future cancels it.
+#[derive(Clone)]
+pub struct Merger {
+    /// Holds one file for each forge task, named by [`fragment::key`]. It is only read.
+    pub fragments: Store,
+    /// Holds the merge's intermediates and nothing else. Delete it when the job ends.
+    pub work: Store,
+    /// The skeleton folder.
+    pub out: Store,
+    /// A local folder of this job's own, where the index is built and an interrupted build resumes.
+    pub scratch: PathBuf,
+    /// The number of forge tasks.
+    pub forge_tasks: u32,
+    /// The volume, and the part of it that was forged.
+    pub geometry: Geometry,
+    /// The forge's settings.
+    pub tracing: Tracing,
+    /// The merge's settings.
+    pub settings: Settings,
+    /// The threads to compute on, or `None` for rayon's global pool.
+    pub pool: Option<Arc<rayon::ThreadPool>>,
+}
+
+impl Merger {
+    /// How many tasks a step has, which may be 0. For any step but the first, the plan must exist.
+    pub async fn task_count(&self, _step: Step) -> Result<u32> {
+        unimplemented!("steps")
+    }
+
+    /// The tasks of a step whose output does not exist yet, in order. Costs about a request for each thousand.
+    pub async fn missing(&self, _step: Step) -> Result<Vec<u32>> {
+        unimplemented!("steps")
+    }
+
+    /// Runs one task, unless its output exists.
+    pub async fn run(&self, _step: Step, _task: u32) -> Result<()> {
+        unimplemented!("steps")
+    }
+
+    /// What the merge made. Needs the intermediates, after [`Step::Merge`].
+    pub async fn report(&self) -> Result<Report> {
+        unimplemented!("steps")
+    }
+
+    /// Visits each forge task's notes, with one request a group. Needs the intermediates, after [`Step::Collate`].
+    pub async fn notes(&self, _visit: impl FnMut(u32, &[u8]) + Send) -> Result<()> {
+        unimplemented!("steps")
+    }
+}

@@ -26,3 +26,20 @@ impl<P> Default for Skeleton<P> {
         Self { vertices: Vec::new(), radii: Vec::new(), edges: Vec::new() }
     }
 }
+
+/// The tree of one object in one cutout: one 26-connected piece of a label.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Piece {
+    /// The object's label.
+    pub label: Label,
+    /// Its voxels, less those on a high seam, which the next task counts.
+    pub voxels: u64,
+    /// The lowest index of its voxels along each axis.
+    pub inclusive_min: Voxel,
+    /// The highest index of its voxels along each axis.
+    pub inclusive_max: Voxel,
+    /// Whether the root is the hub of a soma.
+    pub is_soma: bool,
+    /// The tree, in the cutout's own voxel indices. Vertex 0 is the root, and edge `i` is `[parent, i + 1]`.
+    pub skeleton: Skeleton<Voxel>,
+}

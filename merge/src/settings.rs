@@ -1,0 +1,98 @@
+//! What a merge must know of its job.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// The volume, and the part of it that was forged.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Geometry {
+    /// The level of the volume that was read.
+    pub mip: u32,
+    /// A voxel's size at that level, in nanometres.
+    pub resolution: [f64; 3],
+    /// The index of the volume's first voxel at that level.
+    pub voxel_offset: [i64; 3],
+    /// The volume's size at that level, in voxels.
+    pub size: [u32; 3],
+    /// The low corner of the volume's first voxel in nanometres: its offset × its resolution, both at mip 0.
+    pub corner: [f64; 3],
+    /// The first voxel that was forged, counted from the volume's first.
+    pub inclusive_min: [u32; 3],
+    /// The end of what was forged, counted from the volume's first voxel.
+    pub exclusive_max: [u32; 3],
+    /// A task's size, without its overlap. Each `.spatial` file covers this much.
+    pub shape: [u32; 3],
+}
+
+/// The forge's settings that decide what one task would have traced where several did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tracing {
+    /// A path covers a ball of radius `scale` × depth + `constant` around each vertex.
+    pub scale: f32,
+    /// See [`Self::scale`].
+    pub constant: f32,
+    /// An object deeper than this is a soma.
+    pub soma_accept: f32,
+    /// A soma's hub covers a ball of radius `soma_scale` × depth + `soma_const`.
+    pub soma_scale: f32,
+    /// See [`Self::soma_scale`].
+    pub soma_const: f32,
+    /// An object of at most this many voxels, over all tasks, is dust.
+    pub dust_threshold: u64,
+}
+
+/// What can be changed without forging again. Lengths are in nanometres.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    /// Shorter trees are dropped.
+    pub min_cable_length: f64,
+    /// A label with more cable is kept without clean-up.
+    pub max_cable_length: Option<f64>,
+    /// Shorter end branches are removed.
+    pub tick_threshold: f64,
+    /// The most labels that a shard has on average. Without it, shards are sized by bytes alone.
+    pub max_labels_per_shard: Option<u64>,
+    /// The fewest shards.
+    pub min_shards: u64,
+    /// Writes one file a label, not shards.
+    pub unsharded: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            min_cable_length: 1000.0,
+            max_cable_length: None,
+            tick_threshold: 0.0,
+            max_labels_per_shard: None,
+            min_shards: 1,
+            unsharded: false,
+        }
+    }
+}
+
+impl Settings {
+    /// The most shards that a result has.
+    pub const MOST_SHARDS: u64 = 1 << 20;
+
+    /// Refuses values that have no meaning, naming the first by its flag.
+    pub fn validate(&self) -> Result<(), Error> {
+        let refuse = |name, value, rule| Err(Error::Setting { name, value, rule });
+        for (name, value) in [("min-cable-length", self.min_cable_length), ("tick-threshold", self.tick_threshold)] {
+            if !(value >= 0.0 && value.is_finite()) {
+                return refuse(name, value, "a finite number, 0 or more");
+            }
+        }
+        if let Some(value) = self.max_cable_length.filter(|&value| !(value > 0.0 && value.is_finite())) {
+            return refuse("max-cable-length", value, "a finite number above 0");
+        }
+        if self.max_labels_per_shard == Some(0) {
+            return refuse("max-labels-per-shard", 0.0, "1 or more");
+        }
+        if !(1..=Self::MOST_SHARDS).contains(&self.min_shards) {
+            return refuse("min-shards", self.min_shards as f64, "from 1 to 1048576");
+        }
+        Ok(())
+    }
+}
