@@ -1,12 +1,36 @@
-//! Labels in memory to skeletons.
+//! Labels in memory to skeletons: multi-label TEASAR, as Kimimaro defines it. No I/O.
+//!
+//! ```
+//! use skelfleet_teasar::{Cutout, Params, Request, Skeletonizer};
+//!
+//! let rod = Cutout::from_fn([100, 9, 9], |[_, y, z]| u64::from(y.abs_diff(4) < 3 && z.abs_diff(4) < 3))?;
+//! let pieces = Skeletonizer::default().skeletonize(&Request::new(&rod, [16.0; 3], &Params::default()))?;
+//! assert_eq!(pieces[0].skeleton.vertices.len(), 100);
+//! # Ok::<(), skelfleet_teasar::Error>(())
+//! ```
 
+mod block;
+mod border;
+mod brick;
+mod components;
+mod depth;
+mod extent;
+mod graph;
+mod objects;
 mod params;
+mod parts;
+mod selection;
+mod skeletonizer;
+mod soma;
+mod trace;
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use cutout::Cutout;
 pub use params::Params;
-use skeleton::{Label, Skeleton, Voxel};
+use skeleton::Label;
+pub use skeleton::Piece;
+pub use skeletonizer::Skeletonizer;
 
 /// Why a cutout was not skeletonized.
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +44,18 @@ pub enum Error {
         value: f64,
         /// What it may be.
         rule: &'static str,
+    },
+    /// The cutout, or a face of it with its frame, is past the limit.
+    #[error(transparent)]
+    TooLarge(#[from] cutout::TooLarge),
+    /// One label has more pieces than the graph can number.
+    #[error("one label falls into more than 134 million separate pieces of bricks; use a smaller cutout")]
+    TooIntricate,
+    /// The system refused the memory for the depth of each voxel.
+    #[error("no memory for the {bytes} bytes that a cutout of this shape needs; use a smaller one")]
+    OutOfMemory {
+        /// How much was asked for.
+        bytes: usize,
     },
     /// [`Request::cancel`] was set.
     #[error("cancelled")]
@@ -49,34 +85,8 @@ impl<'a> Request<'a> {
     pub fn new(cutout: &'a Cutout, resolution: [f64; 3], params: &'a Params) -> Self {
         Self { cutout, resolution, params, seams: [[false; 2]; 3], only: None, cancel: None }
     }
-}
 
-/// The tree of one object: one 26-connected piece of a label.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Piece {
-    /// The object's label.
-    pub label: Label,
-    /// Its voxels, less those on a high seam, which the next task counts.
-    pub voxels: u64,
-    /// The lowest index of its voxels along each axis.
-    pub inclusive_min: Voxel,
-    /// The highest index of its voxels along each axis.
-    pub inclusive_max: Voxel,
-    /// Whether the root is the hub of a soma.
-    pub is_soma: bool,
-    /// The tree, in the cutout's own voxel indices. Vertex 0 is the root, and edge `i` is `[parent, i + 1]`.
-    pub skeleton: Skeleton<Voxel>,
-}
-
-/// Holds the large buffers from one cutout to the next, since fresh memory is slow to touch.
-#[derive(Default)]
-pub struct Skeletonizer {}
-
-impl Skeletonizer {
-    /// Traces every object, on the current rayon pool. Pieces come sorted by label, and are the same for any
-    /// number of threads and on any processor.
-    pub fn skeletonize(&mut self, request: &Request) -> Result<Vec<Piece>, Error> {
-        request.params.validate()?;
-        unimplemented!("the kernel")
+    fn check_cancelled(&self) -> Result<(), Error> {
+        if self.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) { Err(Error::Cancelled) } else { Ok(()) }
     }
 }

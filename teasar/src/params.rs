@@ -76,3 +76,11 @@ impl Params {
         Ok(())
     }
 }
+
+/// A resolution as the kernel computes with it. The bounds keep squared distances finite and normal.
+pub(crate) fn voxel_size(resolution: [f64; 3]) -> Result<[f32; 3], Error> {
+    match resolution.into_iter().find(|size| !(1e-12..=1e12).contains(size)) {
+        Some(value) => Err(Error::Parameter { name: "resolution", value, rule: "a number from 1e-12 to 1e12" }),
+        None => Ok(resolution.map(|size| size as f32)),
+    }
+}

@@ -1,0 +1,153 @@
+//! One label as a graph. A node is one connected piece of the label in one brick, and an edge joins two that touch.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use crate::{
+    Error,
+    brick::{self, Grid, HERE},
+    parts::Part,
+};
+
+/// An index into [`Graph::nodes`]. Node 0 is empty, and stands for none.
+pub type NodeId = usize;
+
+const MAX_NODES: usize = 1 << 27;
+/// Set in an entry of `first_node` if the nodes after that one share its brick.
+const SHARED: u32 = 1 << 31;
+
+#[derive(Clone, Copy, Default)]
+pub struct Node {
+    pub mask: u64,
+    pub cell: u32,
+}
+
+/// A neighbouring node, and the direction of its brick.
+#[derive(Clone, Copy)]
+pub struct Edge(u32);
+
+impl Edge {
+    #[inline(always)]
+    fn new(node: u32, direction: usize) -> Self {
+        Self(node << 5 | direction as u32)
+    }
+
+    #[inline(always)]
+    pub fn node(self) -> NodeId {
+        (self.0 >> 5) as usize
+    }
+
+    #[inline(always)]
+    pub fn direction(self) -> usize {
+        (self.0 & 31) as usize
+    }
+}
+
+#[derive(Default)]
+pub struct Graph {
+    pub grid: Grid,
+    pub nodes: Vec<Node>,
+    /// For each cell of the grid, its first node.
+    first_node: Vec<u32>,
+    edge_starts: Vec<u32>,
+    /// May be longer than its contents, so that edges are written without a branch.
+    edges: Vec<Edge>,
+}
+
+impl Graph {
+    /// Replaces the graph with that of these parts. Parts of one brick must be next to each other.
+    #[simd]
+    pub fn build<S: Simd>(&mut self, _simd: S, grid: Grid, parts: &[Part]) -> Result<(), Error> {
+        self.nodes.drain(..).for_each(|node| self.first_node[node.cell as usize] = 0);
+        if self.first_node.len() < grid.cells() {
+            self.first_node = vec![0; grid.cells()];
+        }
+        self.grid = grid;
+        self.nodes.push(Node::default());
+        for &Part { mask: mut left, cell, .. } in parts {
+            while left != 0 {
+                // An inner voxel is the fewest steps from all the others.
+                let inner = left & 0x0000_0660_0660_0000;
+                let seeds = if inner == 0 { left } else { inner };
+                let mask = brick::flood(seeds & seeds.wrapping_neg(), left);
+                let first = &mut self.first_node[cell as usize];
+                *first = if *first == 0 { self.nodes.len() as u32 } else { *first | SHARED };
+                self.nodes.push(Node { mask, cell });
+                left &= !mask;
+            }
+            if self.nodes.len() > MAX_NODES {
+                return Err(Error::TooIntricate);
+            }
+        }
+        self.link();
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn link(&mut self) {
+        // A brick has room for eight pieces that do not touch.
+        const MOST: usize = 256;
+        let Self { grid, nodes, first_node, edge_starts, edges } = self;
+        edge_starts.clear();
+        edge_starts.extend([0, 0]);
+        let mut total = 0;
+        for node in &nodes[1..] {
+            if edges.len() < total + MOST {
+                edges.resize(total + 64 * MOST, Edge(0));
+            }
+            let found = &mut edges[total..total + MOST];
+            let mut count = 0;
+            let contacts = brick::contacts(node.mask);
+            let around = grid.around(first_node, node.cell);
+            let mut flags = 0;
+            for direction in (0..HERE).chain(HERE + 1..27) {
+                let other = around[direction] & !SHARED;
+                found[count % MOST] = Edge::new(other, direction);
+                count += usize::from(nodes[other as usize].mask & contacts[direction] != 0);
+                flags |= around[direction];
+            }
+            if flags & SHARED != 0 {
+                for direction in (0..27).filter(|&direction| around[direction] & SHARED != 0 && direction != HERE) {
+                    for other in sharing(nodes, around[direction]).skip(1) {
+                        found[count % MOST] = Edge::new(other as u32, direction);
+                        count += usize::from(nodes[other].mask & contacts[direction] != 0);
+                    }
+                }
+            }
+            total += count;
+            edge_starts.push(total as u32);
+        }
+    }
+
+    #[inline(always)]
+    pub fn edges(&self, node: NodeId) -> &[Edge] {
+        &self.edges[self.edge_starts[node] as usize..self.edge_starts[node + 1] as usize]
+    }
+
+    /// The first voxel of a node's brick.
+    #[inline(always)]
+    pub fn corner(&self, node: NodeId) -> [usize; 3] {
+        self.grid.corner(self.nodes[node].cell)
+    }
+
+    /// One of the voxels of `mask` in a node's brick.
+    #[inline(always)]
+    pub fn voxel(&self, node: NodeId, mask: u64) -> [usize; 3] {
+        let (corner, position) = (self.corner(node), brick::position(mask.trailing_zeros() as usize));
+        [0, 1, 2].map(|axis| corner[axis] + position[axis])
+    }
+
+    /// The node that holds a voxel, if the label does.
+    #[inline(always)]
+    pub fn node_at(&self, voxel: [usize; 3]) -> Option<NodeId> {
+        let first = self.first_node[self.grid.cell(voxel) as usize];
+        sharing(&self.nodes, first).find(|&node| self.nodes[node].mask >> brick::bit_of(voxel) & 1 == 1)
+    }
+}
+
+/// The nodes of the brick with this entry in `first_node`.
+#[inline(always)]
+fn sharing(nodes: &[Node], first: u32) -> impl Iterator<Item = NodeId> {
+    let first = (first & !SHARED) as usize;
+    (first..nodes.len()).take_while(move |&node| nodes[node].cell == nodes[first].cell)
+}

@@ -1,0 +1,136 @@
+//! Splits one label into objects, drops the dust, and has the rest traced.
+
+use std::collections::HashMap;
+
+use cutout::Cutout;
+use fearless_simd::{Level, dispatch};
+use skeleton::{Label, Piece, Skeleton, Voxel};
+
+use crate::{
+    Error, Request,
+    depth::{Depth, Depths, Source},
+    extent::Extent,
+    graph::{Graph, NodeId},
+    parts::{self, Part},
+    soma::{self, Filled},
+    trace::{Brief, Scene, Tracer},
+};
+
+/// What all the labels of a cutout share.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub level: Level,
+    pub request: &'a Request<'a>,
+    /// The request's cutout after selection.
+    pub cutout: &'a Cutout,
+    pub size: [f32; 3],
+}
+
+/// An object that has been traced, or one that must wait until its depth can be measured again.
+pub enum Outcome {
+    Traced(Piece),
+    Hollow(Hollow),
+}
+
+/// A deep object with voids.
+pub struct Hollow {
+    label: Label,
+    extent: Extent,
+    filled: Filled,
+    border_targets: Vec<[usize; 3]>,
+}
+
+/// One thread's buffers.
+#[derive(Default)]
+pub struct Bench {
+    graph: Graph,
+    tracer: Tracer,
+    /// For each node, the number of its object, from 1.
+    object_of: Vec<u32>,
+}
+
+impl Bench {
+    /// Traces every object among the parts of one label.
+    pub fn trace_label(
+        &mut self,
+        setting: Setting,
+        depths: Depths,
+        parts: &[Part],
+        border_targets: &[[usize; 3]],
+    ) -> Result<Vec<Outcome>, Error> {
+        let Setting { level, request, cutout, size } = setting;
+        let Self { graph, tracer, object_of } = self;
+        let (id, label) = (parts[0].id, Label(cutout.label(parts[0].id)));
+        dispatch!(level, simd => graph.build(simd, depths.grid, parts))?;
+        let scene = Scene { level, graph, depths, size };
+        tracer.reset(scene);
+        object_of.clear();
+        object_of.resize(graph.nodes.len(), 0);
+
+        let mut targets_of = HashMap::<NodeId, Vec<usize>, foldhash::fast::RandomState>::default();
+        let mut starts = Vec::new();
+        for (rank, node) in border_targets.iter().enumerate().filter_map(|(rank, &at)| Some((rank, graph.node_at(at)?)))
+        {
+            targets_of.entry(node).or_default().push(rank);
+            starts.push(node);
+        }
+        let mut outcomes = Vec::new();
+        for (number, start) in (1..).zip(starts.iter().copied().chain(1..graph.nodes.len())) {
+            if !tracer.find_object(scene, start) {
+                continue;
+            }
+            let extent = Extent::of(graph, tracer.object(), cutout.shape(), request.seams);
+            if extent.voxels <= request.params.dust_threshold && !extent.is_on_seam {
+                continue;
+            }
+            tracer.object().iter().for_each(|&node| object_of[node as NodeId] = number);
+            let mut ranks: Vec<_> =
+                tracer.object().iter().filter_map(|&node| targets_of.get(&(node as NodeId))).flatten().collect();
+            ranks.sort_unstable();
+            let border_targets: Vec<_> = ranks.into_iter().map(|&rank| border_targets[rank]).collect();
+
+            let deepest = tracer.sound(scene);
+            let is_deep = deepest.1 > request.params.soma_detect;
+            let holds = |voxel| graph.node_at(voxel).is_some_and(|node| object_of[node] == number);
+            if is_deep && let Some(filled) = soma::fill(cutout, id, &extent, holds)? {
+                outcomes.push(Outcome::Hollow(Hollow { label, extent, filled, border_targets }));
+            } else {
+                let is_soma = is_deep && deepest.1 > request.params.soma_accept;
+                let skeleton =
+                    tracer.trace(scene, request, &Brief { deepest, is_soma, border_targets: &border_targets })?;
+                outcomes.push(Outcome::Traced(piece(label, &extent, is_soma, skeleton)));
+            }
+        }
+        Ok(outcomes)
+    }
+
+    /// Traces a filled object, overwriting `depth`.
+    pub fn trace_hollow(&mut self, setting: Setting, depth: &mut Depth, hollow: Hollow) -> Result<Piece, Error> {
+        let Setting { level, request, size, .. } = setting;
+        let Self { graph, tracer, .. } = self;
+        let Filled { cutout, origin } = &hollow.filled;
+        let parts = parts::by_label(depth.measure(level, &Source { cutout, size })?);
+        let depths = depth.view();
+        dispatch!(level, simd => graph.build(simd, depths.grid, &parts))?;
+        let scene = Scene { level, graph, depths, size };
+        tracer.reset(scene);
+
+        let border_targets: Vec<_> =
+            hollow.border_targets.iter().map(|voxel| [0, 1, 2].map(|axis| voxel[axis] - origin[axis])).collect();
+        tracer.find_object(scene, border_targets.first().and_then(|&voxel| graph.node_at(voxel)).unwrap_or(1));
+        let deepest = tracer.sound(scene);
+        let is_soma = deepest.1 > request.params.soma_accept;
+        let mut skeleton =
+            tracer.trace(scene, request, &Brief { deepest, is_soma, border_targets: &border_targets })?;
+        for Voxel(voxel) in &mut skeleton.vertices {
+            (0..3).for_each(|axis| voxel[axis] += origin[axis] as i32);
+        }
+        Ok(piece(hollow.label, &hollow.extent, is_soma, skeleton))
+    }
+}
+
+fn piece(label: Label, extent: &Extent, is_soma: bool, skeleton: Skeleton<Voxel>) -> Piece {
+    let [inclusive_min, inclusive_max] =
+        [extent.inclusive_min, extent.inclusive_max].map(|corner| Voxel(corner.map(|at| at as i32)));
+    Piece { label, voxels: extent.own_voxels, inclusive_min, inclusive_max, is_soma, skeleton }
+}

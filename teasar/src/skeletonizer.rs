@@ -1,0 +1,85 @@
+//! The order of the stages, and how they share the threads.
+
+use std::{
+    cmp::Reverse,
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use fearless_simd::Level;
+use rayon::prelude::*;
+use skeleton::Piece;
+
+use crate::{
+    Error, Request, border,
+    depth::{Depth, Source},
+    objects::{Bench, Outcome, Setting},
+    params, parts, selection,
+};
+
+/// Holds the large buffers from one cutout to the next, since fresh memory is slow to touch.
+pub struct Skeletonizer {
+    level: Level,
+    depth: Depth,
+    benches: Vec<Bench>,
+}
+
+impl Default for Skeletonizer {
+    fn default() -> Self {
+        Self::at_level(Level::new())
+    }
+}
+
+impl Skeletonizer {
+    pub(crate) fn at_level(level: Level) -> Self {
+        Self { level, depth: Depth::default(), benches: Vec::new() }
+    }
+
+    /// Traces every object, on the current rayon pool. Pieces come sorted by label, and are the same for any
+    /// number of threads and on any processor.
+    pub fn skeletonize(&mut self, request: &Request) -> Result<Vec<Piece>, Error> {
+        request.params.validate()?;
+        let size = params::voxel_size(request.resolution)?;
+        if request.cutout.shape().contains(&0) {
+            return Ok(Vec::new());
+        }
+        let cutout = &*selection::select(request);
+        if selection::is_empty(cutout) {
+            return Ok(Vec::new());
+        }
+        let setting = Setting { level: self.level, request, cutout, size };
+        let mut pieces = Vec::new();
+        for outcome in self.trace_labels(setting)? {
+            pieces.push(match outcome {
+                Outcome::Traced(piece) => piece,
+                Outcome::Hollow(hollow) => self.benches[0].trace_hollow(setting, &mut self.depth, hollow)?,
+            });
+        }
+        pieces.sort_unstable_by_key(|piece| (piece.label, piece.skeleton.vertices[0]));
+        Ok(pieces)
+    }
+
+    fn trace_labels(&mut self, setting: Setting) -> Result<Vec<Outcome>, Error> {
+        let Setting { level, request, cutout, size } = setting;
+        let (border_targets, parts) = rayon::join(
+            || border::targets(level, cutout, size),
+            || self.depth.measure(level, &Source { cutout, size }).map(parts::by_label),
+        );
+        let (border_targets, parts) = (border_targets?, parts?);
+        // The largest go first, so that no thread is left with one at the end.
+        let mut labels: Vec<_> = parts.chunk_by(|a, b| a.id == b.id).collect();
+        labels.sort_unstable_by_key(|parts| Reverse(parts.len()));
+
+        let (depths, next) = (self.depth.view(), AtomicUsize::new(0));
+        self.benches.resize_with(rayon::current_num_threads(), Bench::default);
+        let outcomes = self.benches.par_iter_mut().map(|bench| {
+            let mut outcomes = Vec::new();
+            while let Some(parts) = labels.get(next.fetch_add(1, Ordering::Relaxed)) {
+                request.check_cancelled()?;
+                let targets = border_targets.get(&parts[0].id).map_or(&[][..], Vec::as_slice);
+                outcomes.extend(bench.trace_label(setting, depths, parts, targets)?);
+            }
+            Ok(outcomes)
+        });
+        Ok(outcomes.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten().collect())
+    }
+}

@@ -1,0 +1,43 @@
+//! The skeleton of one object as it grows.
+
+use foldhash::HashMap;
+use skeleton::{Skeleton, Voxel};
+
+use super::Scene;
+
+pub struct Tree {
+    pub skeleton: Skeleton<Voxel>,
+    vertex_at: HashMap<[u16; 3], u32>,
+}
+
+impl Tree {
+    pub fn new(scene: Scene, root: [usize; 3]) -> Self {
+        let mut tree = Self { skeleton: Skeleton::default(), vertex_at: HashMap::default() };
+        tree.add(scene, root);
+        tree
+    }
+
+    /// Adds a path, from the tree outwards. If it starts off the tree, in a soma's ball, it runs straight to the root.
+    pub fn graft(&mut self, scene: Scene, path: &[[usize; 3]]) {
+        let (mut parent, new) = match self.vertex_at.get(&key(path[0])) {
+            Some(&junction) => (junction, &path[1..]),
+            None => (0, &path[usize::from(path.len() > 1)..]),
+        };
+        for &voxel in new {
+            let vertex = self.add(scene, voxel);
+            self.skeleton.edges.push([std::mem::replace(&mut parent, vertex), vertex]);
+        }
+    }
+
+    fn add(&mut self, scene: Scene, voxel: [usize; 3]) -> u32 {
+        let vertex = self.skeleton.vertices.len() as u32;
+        self.skeleton.vertices.push(Voxel(voxel.map(|at| at as i32)));
+        self.skeleton.radii.push(scene.depths.squared(voxel).sqrt());
+        self.vertex_at.insert(key(voxel), vertex);
+        vertex
+    }
+}
+
+fn key(voxel: [usize; 3]) -> [u16; 3] {
+    voxel.map(|at| at as u16)
+}
