@@ -4,8 +4,10 @@
 //! neither side holds a dense array of 64-bit labels.
 
 mod builder;
+mod dense;
 
 pub use builder::Builder;
+pub use dense::{Dense, DenseError, Element, mark_changes};
 
 /// The most voxels along one axis of a cutout.
 pub const MAX_SIDE: usize = 65_000;
@@ -16,7 +18,7 @@ pub const MAX_VOXELS: u64 = 1 << 31;
 const FIRST_WIDE_ID: u32 = 1 << 31;
 
 /// A shape past [`MAX_SIDE`] or [`MAX_VOXELS`].
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error(
     "a cutout of {}×{}×{} voxels is too large: the limit is {MAX_VOXELS} voxels and {MAX_SIDE} a side; \
      1024,1024,1024 would fit", .0[0], .0[1], .0[2]
@@ -62,6 +64,39 @@ impl Cutout {
         Ok(builder.finish())
     }
 
+    /// A box of one label.
+    pub fn filled(shape: [usize; 3], label: u64) -> Result<Self, TooLarge> {
+        let mut builder = Builder::new(shape)?;
+        if shape[0] > 0 {
+            (0..shape[1] * shape[2]).for_each(|_| builder.push(label, shape[0]));
+        }
+        Ok(builder.finish())
+    }
+
+    /// Turns every label that `keep` refuses into background.
+    pub fn retain(&mut self, mut keep: impl FnMut(u64) -> bool) {
+        let (mut read, mut kept) = (0, 0);
+        for row in 1..self.row_starts.len() {
+            let (first, end) = (kept, self.row_starts[row] as usize);
+            for index in read..end {
+                let run = self.runs[index];
+                let id = if run.id != 0 && keep(self.label(run.id)) { run.id } else { 0 };
+                kept -= usize::from(kept > first && { self.runs[kept - 1].id } == id);
+                self.runs[kept] = Run { id, ..run };
+                kept += 1;
+            }
+            read = end;
+            self.row_starts[row] = kept as u32;
+        }
+        self.runs.truncate(kept);
+        self.runs.shrink_to_fit();
+    }
+
+    /// Whether every voxel is background.
+    pub fn is_background(&self) -> bool {
+        self.runs.iter().all(|run| run.id == 0)
+    }
+
     /// Voxels along x, y and z.
     pub fn shape(&self) -> [usize; 3] {
         self.shape
@@ -89,5 +124,13 @@ impl Cutout {
     /// The label of one voxel.
     pub fn label_at(&self, at: [usize; 3]) -> u64 {
         self.label(self.id_at(at))
+    }
+}
+
+/// Cutouts are equal if their voxels' labels are, whatever their ids.
+impl PartialEq for Cutout {
+    fn eq(&self, other: &Self) -> bool {
+        let same = |(a, b): (&Run, &Run)| { a.end } == { b.end } && self.label(a.id) == other.label(b.id);
+        self.shape == other.shape && self.row_starts == other.row_starts && self.runs.iter().zip(&other.runs).all(same)
     }
 }

@@ -1,0 +1,51 @@
+//! Why a volume cannot be read.
+
+use store::Location;
+
+use crate::Region;
+
+/// The result of reading a volume.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a volume cannot be read.
+#[derive(Clone, Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum Error {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error(transparent)]
+    TooLarge(#[from] cutout::TooLarge),
+    #[error(
+        "there is no volume at {location}: give the folder that holds a precomputed `info`, a Zarr or N5 array, \
+         or a .npy, .tif or .ckl file"
+    )]
+    NotFound { location: Location },
+    #[error("cannot read {location}: {cause}")]
+    Invalid { location: Location, cause: String },
+    #[error("{location} has no mip {wanted}; --mip can be {choices}")]
+    NoSuchMip { location: Location, wanted: crate::Mip, choices: String },
+    #[error("{location} does not say how large its voxels are; give --resolution X,Y,Z in nm")]
+    NoResolution { location: Location },
+    #[error("{location} holds no chunk at all; check the path and --mip")]
+    NoChunks { location: Location },
+    #[error("the box {region} is empty or not within the volume, which spans {bounds}")]
+    OutOfBounds { region: Region, bounds: Region },
+    #[error("cannot decode {chunk}: {cause}")]
+    Corrupt { chunk: String, cause: crate::codec::Error },
+    #[error(
+        "{chunk} is absent, but label {label} meets it on two opposite faces, so it is probably lost data; \
+         restore it, or pass --fill-missing to treat it as background"
+    )]
+    Missing { chunk: String, label: u64 },
+}
+
+impl Error {
+    pub(crate) fn invalid(location: &Location, cause: impl std::fmt::Display) -> Self {
+        Self::Invalid { location: location.clone(), cause: cause.to_string() }
+    }
+
+    /// Whether the same read may work later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Store(error) if error.is_transient())
+    }
+}

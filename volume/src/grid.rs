@@ -1,0 +1,78 @@
+//! The chunks that a box touches.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use crate::{Info, Region};
+
+/// The most chunks that one cutout may touch: 513³ voxels in chunks of 8³ fit.
+pub(crate) const MOST_CHUNKS: u64 = 1 << 20;
+
+/// Chunks of one shape that tile a volume from its first voxel on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Grid {
+    pub bounds: Region,
+    pub chunk_shape: [usize; 3],
+}
+
+/// One chunk of a grid, and the part of it that a box needs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cell {
+    /// Its position, counted in chunks.
+    pub index: [u64; 3],
+    /// Its voxels, as far as the volume reaches.
+    pub chunk: Region,
+    pub wanted: Region,
+}
+
+impl Grid {
+    pub fn of(info: &Info) -> Self {
+        Self { bounds: info.bounds, chunk_shape: info.chunk_shape }
+    }
+
+    /// Chunks along x, y and z.
+    #[allow(dead_code)]
+    pub fn shape(&self) -> [u64; 3] {
+        self.ranges(self.bounds).map(|range| range.end)
+    }
+
+    pub fn count(&self, region: Region) -> u64 {
+        if region.is_empty() { 0 } else { self.ranges(region).iter().map(|range| range.end - range.start).product() }
+    }
+
+    /// The chunks that `region` touches, x fastest.
+    pub fn cells(&self, region: Region) -> Vec<Cell> {
+        let [xs, ys, zs] = self.ranges(region);
+        let mut cells = Vec::new();
+        for z in zs {
+            for y in ys.clone() {
+                cells.extend(xs.clone().map(|x| [x, y, z]).map(|index| {
+                    let min =
+                        from_fn(|axis| self.bounds.min[axis] + index[axis] as i64 * self.chunk_shape[axis] as i64);
+                    let chunk = Region::new(min, self.chunk_shape).intersection(self.bounds);
+                    Cell { index, chunk, wanted: chunk.intersection(region) }
+                }));
+            }
+        }
+        cells
+    }
+
+    fn ranges(&self, region: Region) -> [Range<u64>; 3] {
+        let (from, shape) = (region.offset_in(self.bounds), region.shape());
+        from_fn(|axis| {
+            let side = self.chunk_shape[axis];
+            (from[axis] / side) as u64..(from[axis] + shape[axis]).div_ceil(side) as u64
+        })
+    }
+}
+
+impl Cell {
+    /// What a decoder is to take from the chunk.
+    pub fn window(&self) -> crate::codec::Window {
+        crate::codec::Window {
+            chunk: self.chunk.shape(),
+            from: self.wanted.offset_in(self.chunk),
+            shape: self.wanted.shape(),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! One chunk's share of a box, between its download and its decoding.
+
+use std::cell::Cell as Slot;
+
+use cutout::Cutout;
+use futures::{StreamExt, TryStreamExt};
+
+use crate::grid::Cell;
+use crate::{Error, Result, codec};
+
+/// Downloads run side by side up to this many, and up to this many bytes if they turn out to be uncompressed.
+const MOST_REQUESTS: usize = 32;
+const MOST_BYTES: usize = 256 << 20;
+/// A thread keeps its buffer for the next chunk unless it grew past this.
+const LARGEST_KEPT_BUFFER: usize = 64 << 20;
+
+type Decode = dyn FnOnce(&mut Vec<u8>) -> codec::Result<Cutout> + Send + Sync;
+
+pub(crate) struct Part {
+    pub cell: Cell,
+    /// What an error calls the chunk.
+    pub name: String,
+    content: Content,
+}
+
+enum Content {
+    Absent,
+    Encoded(Box<Decode>),
+    Decoded(Cutout),
+}
+
+impl Part {
+    pub fn absent(cell: Cell, name: String) -> Self {
+        Self { cell, name, content: Content::Absent }
+    }
+
+    /// A chunk for which `decode` holds `size` bytes. It gets a buffer to decompress into.
+    pub fn encoded(
+        cell: Cell,
+        name: String,
+        size: usize,
+        decode: impl FnOnce(&mut Vec<u8>) -> codec::Result<Cutout> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let part = Self { cell, name, content: Content::Encoded(Box::new(decode)) };
+        // Uncompressed chunks would fill the memory while they wait, so they wait as runs.
+        if size as u64 > cell.chunk.voxels() / 2 {
+            return Ok(Self { cell, name: part.name.clone(), content: Content::Decoded(part.decode()?) });
+        }
+        Ok(part)
+    }
+
+    pub fn is_absent(&self) -> bool {
+        matches!(self.content, Content::Absent)
+    }
+
+    pub fn decode(self) -> Result<Cutout> {
+        thread_local!(static BUFFER: Slot<Vec<u8>> = const { Slot::new(Vec::new()) });
+        match self.content {
+            Content::Absent => Ok(Cutout::filled(self.cell.wanted.shape(), 0)?),
+            Content::Decoded(cutout) => Ok(cutout),
+            Content::Encoded(decode) => {
+                let mut buffer = BUFFER.take();
+                let decoded = decode(&mut buffer);
+                if buffer.capacity() <= LARGEST_KEPT_BUFFER {
+                    BUFFER.set(buffer);
+                }
+                decoded.map_err(|cause| Error::Corrupt { chunk: self.name, cause })
+            }
+        }
+    }
+}
+
+/// Runs downloads of at most `largest` bytes each side by side, and keeps their order.
+pub(crate) async fn download_all<T>(downloads: Vec<impl Future<Output = Result<T>>>, largest: usize) -> Result<Vec<T>> {
+    let at_once = (MOST_BYTES / largest.max(1)).clamp(1, MOST_REQUESTS);
+    futures::stream::iter(downloads).buffered(at_once).try_collect().await
+}

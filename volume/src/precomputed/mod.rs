@@ -1,0 +1,49 @@
+//! Neuroglancer's precomputed volumes.
+//!
+//! See <https://github.com/google/neuroglancer/blob/master/src/datasource/precomputed/volume.md>.
+
+mod info;
+mod unsharded;
+mod write;
+
+use std::array::from_fn;
+use std::sync::Arc;
+
+use info::{Encoding, Layer};
+use store::{Object, Store};
+pub use write::write_raw;
+
+use crate::grid::{Cell, Grid};
+use crate::{Error, Format, Info, Part, Region, Result, Source, Volume, metadata};
+
+/// Opens the volume in `store`, if it has an `info` file.
+pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume>> {
+    let Some(bytes) = metadata::read(store, "info").await? else { return Ok(None) };
+    let invalid = |cause: String| Error::invalid(&source.location, cause);
+    let layer = Layer::parse(&bytes).map_err(invalid)?;
+    let mip = source.choose(&layer.scales.iter().map(|scale| Some(scale.resolution)).collect::<Vec<_>>())?;
+    let (finest, scale) = (&layer.scales[0], &layer.scales[mip]);
+    let encoding = layer.encoding(scale).map_err(invalid)?;
+    let info = Info {
+        format: Format::Precomputed,
+        mip: mip as u32,
+        bounds: Region::new(scale.voxel_offset, scale.size),
+        resolution: scale.resolution,
+        origin_nm: from_fn(|axis| finest.voxel_offset[axis] as f64 * finest.resolution[axis]),
+        chunk_shape: scale.chunk_sizes.first().copied().unwrap_or_default(),
+        sharded: scale.sharding.is_some(),
+    }
+    .settled(source)?;
+
+    let (grid, store) = (Grid::of(&info), store.child(&scale.key)?);
+    let reader = Arc::new(unsharded::Unsharded::open(&store, grid, encoding).await?);
+    Ok(Some(Volume { info, location: source.location.clone(), store, reader }))
+}
+
+fn part(cell: Cell, name: String, stored: Option<Object>, encoding: Encoding) -> Result<Part> {
+    let Some(Object { bytes, compression }) = stored else { return Ok(Part::absent(cell, name)) };
+    Part::encoded(cell, name, bytes.len(), move |buffer| {
+        let window = cell.window();
+        encoding.decode(compression.decompress_into(&bytes, encoding.largest(window.chunk), buffer)?, window)
+    })
+}

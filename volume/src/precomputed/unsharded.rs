@@ -1,0 +1,74 @@
+//! One file a chunk.
+//!
+//! In a bucket, CloudVolume marks a compressed chunk with `Content-Encoding`. On disk it adds a suffix, and copying
+//! such a folder to a bucket or a web server keeps that.
+
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+use futures::{StreamExt, TryStreamExt};
+use store::{Compression, Object, Store};
+
+use super::Encoding;
+use crate::grid::{Cell, Grid};
+use crate::part::download_all;
+use crate::{Error, Part, Reader, Region, Result};
+
+const SUFFIXES: [(&str, Compression); 4] =
+    [("", Compression::None), (".gz", Compression::Gzip), (".br", Compression::Brotli), (".zstd", Compression::Zstd)];
+/// What CloudVolume can also add.
+const UNREADABLE_SUFFIXES: [&str; 2] = [".xz", ".bz2"];
+/// One page of a listing.
+const SAMPLE: usize = 1000;
+
+pub(super) struct Unsharded {
+    grid: Grid,
+    encoding: Encoding,
+    /// A bit for each suffix that has been met.
+    met: AtomicU8,
+}
+
+impl Unsharded {
+    pub async fn open(store: &Store, grid: Grid, encoding: Encoding) -> Result<Self> {
+        let mut met = 0;
+        // Where listing is not allowed, the chunks themselves show which suffixes they have.
+        if let Ok(sample) = store.list_stream("").take(SAMPLE).try_collect::<Vec<_>>().await {
+            if sample.is_empty() {
+                return Err(Error::NoChunks { location: store.location().clone() });
+            }
+            for key in sample.iter().map(|entry| &entry.key) {
+                let suffix = key.trim_start_matches(|c: char| c.is_ascii_digit() || "-_".contains(c));
+                if UNREADABLE_SUFFIXES.contains(&suffix) {
+                    let cause = "chunks can be compressed with gzip, brotli or zstd only";
+                    return Err(Error::invalid(&store.location().join(key), cause));
+                }
+                met |= SUFFIXES.iter().position(|&(known, _)| known == suffix).map_or(0, |index| 1 << index);
+            }
+        }
+        Ok(Self { grid, encoding, met: met.into() })
+    }
+
+    async fn download(&self, store: &Store, cell: Cell) -> Result<Part> {
+        let met = self.met.load(Relaxed);
+        let (likely, unlikely): (Vec<_>, Vec<_>) = (0..SUFFIXES.len()).partition(|index| met >> index & 1 == 1);
+        // Asking for every suffix of every absent chunk would make a sparse volume cost four times the requests.
+        let tries_all = met == 0 || store.location().local_path().is_some();
+        for index in likely.into_iter().chain(unlikely.into_iter().filter(|_| tries_all)) {
+            let (suffix, by_suffix) = SUFFIXES[index];
+            let key = format!("{}{suffix}", cell.chunk);
+            if let Some(Object { bytes, compression }) = store.get_object(&key).await? {
+                self.met.fetch_or(1 << index, Relaxed);
+                let object = Object { bytes, compression: if suffix.is_empty() { compression } else { by_suffix } };
+                return super::part(cell, store.location().join(&key).to_string(), Some(object), self.encoding);
+            }
+        }
+        Ok(Part::absent(cell, store.location().join(&cell.chunk.to_string()).to_string()))
+    }
+}
+
+#[async_trait::async_trait]
+impl Reader for Unsharded {
+    async fn fetch(&self, store: &Store, region: Region) -> Result<Vec<Part>> {
+        let downloads = self.grid.cells(region).into_iter().map(|cell| self.download(store, cell)).collect();
+        download_all(downloads, self.encoding.usual(self.grid.chunk_shape)).await
+    }
+}
