@@ -1,11 +1,16 @@
 //! Finds the object store behind a location.
 
+use std::env;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
+use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
+use object_store::http::HttpBuilder;
 use object_store::{ObjectStore, local::LocalFileSystem, path::Path};
 
 use crate::location::Scheme;
-use crate::{Error, ErrorKind, Location, Result};
+use crate::transport::{self, Transport};
+use crate::{Error, ErrorKind, Location, Result, aws};
 
 static MOUNTED: Mutex<Vec<Arc<dyn ObjectStore>>> = Mutex::new(Vec::new());
 
@@ -25,7 +30,49 @@ pub(crate) async fn connect(location: &Location) -> Result<(Arc<dyn ObjectStore>
             let found = location.host.parse().ok().and_then(|number: usize| mounted.get(number).cloned());
             found.ok_or_else(|| Error::new(ErrorKind::NotFound, "open", location, "it is not in this process"))?
         }
-        _ => return Err(Error::new(ErrorKind::Permanent, "open", location, "only local paths are supported")),
+        Scheme::S3 => Arc::new(aws::bucket(location).await?),
+        Scheme::Google => Arc::new(google(location).build().map_err(misconfigured(location))?),
+        Scheme::Azure => Arc::new(azure(location).build().map_err(misconfigured(location))?),
+        Scheme::Http | Scheme::Https => {
+            let builder = HttpBuilder::new().with_url(format!("{}://{}", location.scheme(), location.host));
+            let builder = builder.with_http_connector(Transport).with_retry(transport::retries());
+            Arc::new(builder.build().map_err(misconfigured(location))?)
+        }
     };
     Ok((objects, prefix))
+}
+
+pub(crate) fn misconfigured(location: &Location) -> impl Fn(object_store::Error) -> Error {
+    move |cause| Error::new(ErrorKind::Permanent, "open", location, cause)
+}
+
+/// Signs requests only where there are credentials to be had, so that public buckets need none.
+fn google(location: &Location) -> GoogleCloudStorageBuilder {
+    use GoogleConfigKey::{ApplicationCredentials, ServiceAccount, ServiceAccountKey};
+    let mut builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(&location.host);
+    let gcloud_login = env::home_dir().map(|home| home.join(".config/gcloud/application_default_credentials.json"));
+    let has_key = [ApplicationCredentials, ServiceAccount, ServiceAccountKey]
+        .iter()
+        .any(|key| builder.get_config_value(key).is_some())
+        || gcloud_login.is_some_and(|file| file.exists());
+    let is_on_google =
+        ["GCE_METADATA_HOST", "K_SERVICE", "CLOUD_RUN_JOB"].iter().any(|name| env::var_os(name).is_some())
+            || std::fs::read_to_string("/sys/class/dmi/id/product_name").is_ok_and(|name| name.starts_with("Google"));
+    if let Ok(emulator) = env::var("STORAGE_EMULATOR_HOST") {
+        builder = builder.with_base_url(emulator.trim_end_matches('/')).with_skip_signature(true);
+    } else if !has_key && !is_on_google {
+        builder = builder.with_skip_signature(true);
+    }
+    builder.with_http_connector(Transport).with_retry(transport::retries())
+}
+
+/// Signs requests only if the environment names a way to.
+fn azure(location: &Location) -> MicrosoftAzureBuilder {
+    use AzureConfigKey::{AccessKey, ClientId, CredentialType, MsiEndpoint, SasKey, Token, UseAzureCli, UseEmulator};
+    let mut builder = MicrosoftAzureBuilder::from_env().with_container_name(&location.host);
+    let is_set = |key| builder.get_config_value(key).is_some_and(|value| value != "false");
+    if ![AccessKey, ClientId, CredentialType, MsiEndpoint, SasKey, Token, UseAzureCli, UseEmulator].iter().any(is_set) {
+        builder = builder.with_skip_signature(true);
+    }
+    builder.with_http_connector(Transport).with_retry(transport::retries())
 }

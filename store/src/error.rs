@@ -29,6 +29,14 @@ pub enum ErrorKind {
     Permanent,
 }
 
+/// An answer that the client should not retry. It travels through `object_store` as the source of its error.
+#[derive(Debug, thiserror::Error)]
+#[error("{text}")]
+pub(crate) struct Refusal {
+    pub kind: ErrorKind,
+    pub text: String,
+}
+
 impl Error {
     pub(crate) fn new(kind: ErrorKind, action: &'static str, target: impl Display, cause: impl Display) -> Self {
         Self { kind, action, target: target.to_string(), cause: cause.to_string() }
@@ -36,8 +44,12 @@ impl Error {
 
     pub(crate) fn from_store(action: &'static str, target: impl Display, error: &object_store::Error) -> Self {
         use object_store::Error::*;
-        let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
-        if let Some(error) = root.and_then(|root| root.downcast_ref()) {
+        let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+        let root = chain.last().unwrap_or(error);
+        if let Some(Refusal { kind, text }) = root.downcast_ref() {
+            return Self::new(*kind, action, target, text);
+        }
+        if let (Generic { store: "LocalFileSystem", .. }, Some(error)) = (error, root.downcast_ref()) {
             return Self::from_io(action, target, error);
         }
         let kind = match error {
@@ -47,7 +59,9 @@ impl Error {
             Generic { .. } | JoinError { .. } => ErrorKind::Transient,
             _ => ErrorKind::Permanent,
         };
-        Self::new(kind, action, target, root.unwrap_or(error))
+        // An error page may be long.
+        let cause: String = root.to_string().lines().next().unwrap_or_default().chars().take(300).collect();
+        Self::new(kind, action, target, cause)
     }
 
     pub(crate) fn from_io(action: &'static str, target: impl Display, error: &io::Error) -> Self {

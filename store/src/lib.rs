@@ -2,12 +2,14 @@
 //!
 //! A [`Store`] is a folder at a [`Location`]. Keys are relative to it, with `/` between their parts.
 
+pub mod aws;
 mod backend;
 pub mod compression;
 mod counts;
 mod error;
 mod location;
 mod read;
+mod transport;
 mod write;
 
 use std::sync::Arc;
@@ -70,6 +72,19 @@ impl Store {
 
     fn path(&self, key: &str) -> Result<Path> {
         Path::parse(location::resolve(self.prefix.as_ref(), key)).map_err(|error| self.error("use", key, error.into()))
+    }
+
+    /// The path for an action that web servers do not offer.
+    fn path_to(&self, action: &'static str, key: &str) -> Result<Path> {
+        if self.location.is_read_only() {
+            return Err(Error::new(
+                ErrorKind::Denied,
+                action,
+                self.location.join(key),
+                "a web server can only be read",
+            ));
+        }
+        self.path(key)
     }
 
     fn error(&self, action: &'static str, key: &str, cause: object_store::Error) -> Error {

@@ -8,6 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use object_store::{Attribute, GetOptions, GetRange, GetResult, ObjectMeta};
 use tokio::io::AsyncWriteExt;
 
+use crate::transport::{AcceptsCompressed, IgnoredRange, LARGEST_BODY};
 use crate::{Compression, Error, ErrorKind, Result, Store};
 
 /// The keys that one LIST request returns.
@@ -29,6 +30,8 @@ pub struct Slice {
     pub bytes: Bytes,
     /// The size of the whole object.
     pub object_size: u64,
+    /// Whether the server sent the object from its start, as it would for every other range.
+    pub ignored_range: bool,
 }
 
 /// An object in a listing.
@@ -50,14 +53,18 @@ pub struct Listing {
 }
 
 impl Store {
-    /// An object's bytes as they are stored, or `None` if it does not exist.
+    /// An object's bytes, with any `Content-Encoding` undone, or `None` if it does not exist.
     pub async fn get(&self, key: &str) -> Result<Option<Bytes>> {
-        Ok(self.get_object(key).await?.map(|object| object.bytes))
+        let Some(Object { bytes, compression }) = self.get_object(key).await? else { return Ok(None) };
+        let bytes = compression.decompress(&bytes, LARGEST_BODY.max(bytes.len()));
+        bytes.map(Some).map_err(|cause| Error::new(ErrorKind::Permanent, "read", self.location.join(key), cause))
     }
 
-    /// Like [`Self::get`], with the object's `Content-Encoding`.
+    /// Like [`Self::get`], but leaves decompression to the caller.
     pub async fn get_object(&self, key: &str) -> Result<Option<Object>> {
-        let Some(response) = self.request(key, GetOptions::default()).await? else { return Ok(None) };
+        let mut options = GetOptions::default();
+        options.extensions.insert(AcceptsCompressed);
+        let Some(response) = self.request(key, options).await? else { return Ok(None) };
         let encoding = response.attributes.get(&Attribute::ContentEncoding).map_or("", |value| value.as_ref());
         let compression = Compression::from_content_encoding(encoding).ok_or_else(|| {
             let cause = format!("its Content-Encoding is {encoding:?}, not gzip, br or zstd");
@@ -125,7 +132,7 @@ impl Store {
 
     /// Like [`Self::list`], in any order, and asking for no more pages than are read.
     pub fn list_stream(&self, folder: &str) -> BoxStream<'static, Result<Entry>> {
-        let path = match self.path(folder) {
+        let path = match self.path_to("list", folder) {
             Ok(path) => path,
             Err(error) => return futures::stream::iter([Err(error)]).boxed(),
         };
@@ -142,7 +149,7 @@ impl Store {
 
     /// The files and folders directly in `folder`. Their keys are relative to this store.
     pub async fn list_folder(&self, folder: &str) -> Result<Listing> {
-        let found = self.objects.list_with_delimiter(Some(&self.path(folder)?)).await;
+        let found = self.objects.list_with_delimiter(Some(&self.path_to("list", folder)?)).await;
         let found = found.map_err(|cause| self.error("list", folder, cause))?;
         let pages = (found.objects.len() + found.common_prefixes.len()).div_ceil(PAGE).max(1);
         self.counter.add(|counts| counts.lists += pages as u64);
@@ -167,7 +174,8 @@ impl Store {
     async fn slice(&self, key: &str, range: GetRange) -> Result<Option<Slice>> {
         let options = GetOptions { range: Some(range), ..Default::default() };
         let Some(response) = self.request(key, options).await? else { return Ok(None) };
-        Ok(Some(Slice { object_size: response.meta.size, bytes: self.body(key, response).await? }))
+        let ignored_range = response.extensions.get::<IgnoredRange>().is_some();
+        Ok(Some(Slice { object_size: response.meta.size, ignored_range, bytes: self.body(key, response).await? }))
     }
 
     async fn request(&self, key: &str, options: GetOptions) -> Result<Option<GetResult>> {

@@ -42,7 +42,7 @@ impl Store {
         }
         let part_size = SMALLEST_PART.max(size.div_ceil(MOST_PARTS));
         let mut source = tokio::fs::File::open(file).await.map_err(unreadable)?;
-        let upload = self.objects.put_multipart(&self.path(key)?).await.map_err(unwritable)?;
+        let upload = self.objects.put_multipart(&self.path_to("write", key)?).await.map_err(unwritable)?;
         let mut upload = WriteMultipart::new_with_chunk_size(upload, part_size as usize);
         let copied = async {
             loop {
@@ -69,7 +69,7 @@ impl Store {
 
     /// Deletes these objects. One that does not exist is no error.
     pub async fn delete(&self, keys: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
-        let paths = keys.into_iter().map(|key| self.path(key.as_ref())).collect::<Result<Vec<_>>>()?;
+        let paths = keys.into_iter().map(|key| self.path_to("delete", key.as_ref())).collect::<Result<Vec<_>>>()?;
         self.counter.add(|counts| counts.deletes += paths.len().div_ceil(DELETE_BATCH) as u64);
         let mut results = self.objects.delete_stream(futures::stream::iter(paths).map(Ok).boxed());
         while let Some(result) = results.next().await {
@@ -92,6 +92,6 @@ impl Store {
             attributes.insert(Attribute::ContentType, "application/json".into());
         }
         let options = PutOptions { mode, attributes, ..Default::default() };
-        Ok(self.objects.put_opts(&self.path(key)?, bytes.into(), options).await.map(drop))
+        Ok(self.objects.put_opts(&self.path_to("write", key)?, bytes.into(), options).await.map(drop))
     }
 }
