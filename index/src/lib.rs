@@ -1,1 +1,95 @@
-//! The SQLite spatial index.
+//! The SQLite index of a skeleton folder: which labels lie in a box, and what each skeleton measures.
+
+mod boxes;
+mod build;
+mod query;
+
+pub use build::Builder;
+pub use query::Index;
+use serde::{Deserialize, Serialize};
+use skeleton::{Label, Measures};
+
+/// The index's name in a skeleton folder.
+pub const FILE_NAME: &str = "index.sqlite";
+
+/// "skfl", which marks the file as ours.
+const APPLICATION_ID: i32 = 0x736b_666c;
+const VERSION: i32 = 1;
+
+/// The result of using an index.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an index cannot be built or read.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// SQLite failed.
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+    /// The file is some other database, or its build never ended.
+    #[error("it is not a finished skelfleet index")]
+    Foreign,
+    /// The file is from a later release.
+    #[error("it has format version {0}, which this release cannot read; upgrade skelfleet")]
+    Version(i32),
+    /// The packed boxes of a `.spatial` file are malformed.
+    #[error("the boxes of file {0} are damaged")]
+    Damaged(u64),
+}
+
+/// A box in nanometres.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Bounds {
+    /// The low corner.
+    pub inclusive_min: [i64; 3],
+    /// The high corner.
+    pub exclusive_max: [i64; 3],
+}
+
+impl Bounds {
+    /// The least box that holds both.
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            inclusive_min: std::array::from_fn(|axis| self.inclusive_min[axis].min(other.inclusive_min[axis])),
+            exclusive_max: std::array::from_fn(|axis| self.exclusive_max[axis].max(other.exclusive_max[axis])),
+        }
+    }
+
+    /// The low corner and then the high one.
+    pub fn to_array(self) -> [i64; 6] {
+        std::array::from_fn(|at| [self.inclusive_min, self.exclusive_max][at / 3][at % 3])
+    }
+
+    /// Whether the box meets the one from `min` to `max`, which may be a single point.
+    fn meets(&self, min: [f64; 3], max: [f64; 3]) -> bool {
+        (0..3).all(|axis| self.inclusive_min[axis] as f64 <= max[axis] && min[axis] < self.exclusive_max[axis] as f64)
+    }
+}
+
+/// What the index knows of one skeleton.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Its label.
+    pub label: Label,
+    /// Its totals.
+    pub measures: Measures,
+    /// The box around its vertices' voxels.
+    pub bounds: Bounds,
+    /// The ids of the `.spatial` files that list it, in order.
+    pub files: Vec<u64>,
+}
+
+/// One `.spatial` file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SpatialFile {
+    /// Its number, from 1.
+    pub id: u64,
+    /// Its name.
+    pub name: String,
+    /// The box of each skeleton's vertices within it, sorted by label.
+    pub boxes: Vec<(Label, Bounds)>,
+}
+
+/// A label as SQLite holds it. Its integers are signed, so labels from 2⁶³ up are negative, and sort first.
+pub fn stored(label: Label) -> i64 {
+    label.0.cast_signed()
+}

@@ -1,5 +1,9 @@
 //! What can go wrong, sorted by what the caller should do about it.
 
+use std::path::PathBuf;
+
+use crate::Step;
+
 /// The result of a step.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -17,9 +21,13 @@ pub enum Error {
         /// What is wrong with it.
         cause: &'static str,
     },
-    /// A file that an earlier step wrote cannot be used.
+    /// A file that an earlier step wrote cannot be used, and making it again did not help.
     #[error("{file} is damaged: {cause}")]
     Damaged {
+        /// The step that wrote it.
+        step: Step,
+        /// The task that wrote it.
+        task: u32,
         /// Where it is.
         file: String,
         /// What is wrong with it.
@@ -32,6 +40,20 @@ pub enum Error {
         file: String,
         /// The version that it states.
         version: u32,
+    },
+    /// A step was run too soon.
+    #[error("the {0:?} step has not finished")]
+    Unfinished(Step),
+    /// The plan has no such task.
+    #[error("the {0:?} step has no task {1}")]
+    NoSuchTask(Step, u32),
+    /// The local disk failed.
+    #[error("cannot build the index in {}: {cause}", folder.display())]
+    Scratch {
+        /// Where the index was being built.
+        folder: PathBuf,
+        /// What went wrong.
+        cause: Box<dyn std::error::Error + Send + Sync>,
     },
     /// A setting has no meaning.
     #[error("--{name} is {value}, but must be {rule}")]

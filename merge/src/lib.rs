@@ -1,14 +1,22 @@
 //! Fragments to published skeletons. Knows nothing of queues or jobs.
 
+mod cells;
+mod container;
 mod error;
+mod files;
 pub mod fragment;
+mod label;
+mod plan;
 mod report;
 mod settings;
+mod steps;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use error::{Error, Result};
+pub use label::{MOST_VERTICES_CLEANED, MOST_VERTICES_KEPT};
+pub use plan::{Forged, Plan};
 pub use report::Report;
 use serde::{Deserialize, Serialize};
 pub use settings::{Geometry, Settings, Tracing};
@@ -63,31 +71,4 @@ pub struct Merger {
     pub settings: Settings,
     /// The threads to compute on, or `None` for rayon's global pool.
     pub pool: Option<Arc<rayon::ThreadPool>>,
-}
-
-impl Merger {
-    /// How many tasks a step has, which may be 0. For any step but the first, the plan must exist.
-    pub async fn task_count(&self, _step: Step) -> Result<u32> {
-        unimplemented!("steps")
-    }
-
-    /// The tasks of a step whose output does not exist yet, in order. Costs about a request for each thousand.
-    pub async fn missing(&self, _step: Step) -> Result<Vec<u32>> {
-        unimplemented!("steps")
-    }
-
-    /// Runs one task, unless its output exists.
-    pub async fn run(&self, _step: Step, _task: u32) -> Result<()> {
-        unimplemented!("steps")
-    }
-
-    /// What the merge made. Needs the intermediates, after [`Step::Merge`].
-    pub async fn report(&self) -> Result<Report> {
-        unimplemented!("steps")
-    }
-
-    /// Visits each forge task's notes, with one request a group. Needs the intermediates, after [`Step::Collate`].
-    pub async fn notes(&self, _visit: impl FnMut(u32, &[u8]) + Send) -> Result<()> {
-        unimplemented!("steps")
-    }
 }

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use skeleton::Label;
 
+use crate::{MOST_VERTICES_CLEANED, MOST_VERTICES_KEPT};
+
 /// Totals over all labels.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -22,4 +24,52 @@ pub struct Report {
     pub uncleaned: Vec<Label>,
     /// Labels that have no skeleton, since they do not fit in memory.
     pub skipped: Vec<Label>,
+}
+
+impl Report {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.skeletons += other.skeletons;
+        self.vertices += other.vertices;
+        self.cable_length += other.cable_length;
+        self.bytes += other.bytes;
+        self.dust_labels += other.dust_labels;
+        self.short_labels += other.short_labels;
+        self.uncleaned.extend(other.uncleaned);
+        self.skipped.extend(other.skipped);
+    }
+
+    /// What a user should be told, one sentence each.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if self.skeletons == 0 && self.skipped.is_empty() {
+            warnings.push(match self.short_labels {
+                0 => "There is no skeleton: no chosen label has an object larger than --dust-threshold.".into(),
+                labels => format!(
+                    "There is no skeleton: {labels} labels were traced, but each tree is shorter than \
+                     --min-cable-length. Check the volume's resolution, or lower the flag."
+                ),
+            });
+        }
+        if !self.uncleaned.is_empty() {
+            warnings.push(format!(
+                "Kept without clean-up, for exceeding --max-cable-length or {MOST_VERTICES_CLEANED} vertices: {}.",
+                first_few(&self.uncleaned)
+            ));
+        }
+        if !self.skipped.is_empty() {
+            warnings.push(format!(
+                "Left out, for exceeding {MOST_VERTICES_KEPT} vertices: {}. Run these with --labels at a coarser --mip.",
+                first_few(&self.skipped)
+            ));
+        }
+        warnings
+    }
+}
+
+fn first_few(labels: &[Label]) -> String {
+    let names: Vec<_> = labels.iter().take(10).map(|label| label.0.to_string()).collect();
+    match labels.len() - names.len() {
+        0 => format!("label {}", names.join(", ")),
+        more => format!("label {}, and {more} more that the report lists", names.join(", ")),
+    }
 }

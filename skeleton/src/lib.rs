@@ -1,6 +1,20 @@
 //! The skeleton type: fuse, prune, measure and encode. No I/O.
 
+mod clean;
+mod fuse;
+mod graph;
+mod measure;
+mod nearby;
+pub mod packed;
+mod precomputed;
+
+pub use clean::CleanUp;
+pub use fuse::Fused;
+pub use measure::Measures;
 use serde::{Deserialize, Serialize};
+
+/// A position in nanometres.
+pub type Point = [f32; 3];
 
 /// The id of a segment. 0 is background.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -11,6 +25,8 @@ pub struct Label(pub u64);
 pub struct Voxel(pub [i32; 3]);
 
 /// A graph whose vertices have a position of type `P` and a radius.
+///
+/// Methods that need lengths take a function that locates a `P`, so a `P` may carry other attributes along.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Skeleton<P = Voxel> {
     /// Each vertex's position.
@@ -24,6 +40,34 @@ pub struct Skeleton<P = Voxel> {
 impl<P> Default for Skeleton<P> {
     fn default() -> Self {
         Self { vertices: Vec::new(), radii: Vec::new(), edges: Vec::new() }
+    }
+}
+
+impl<P: Copy> Skeleton<P> {
+    /// Removes the vertices that no edge uses. The rest keep their order.
+    pub fn drop_loose_vertices(&mut self) {
+        let mut numbers = vec![graph::NONE; self.vertices.len()];
+        for &vertex in self.edges.as_flattened() {
+            numbers[vertex as usize] = 0;
+        }
+        if !numbers.contains(&graph::NONE) {
+            return;
+        }
+        let mut kept = 0;
+        for (old, number) in numbers.iter_mut().enumerate().filter(|(_, number)| **number != graph::NONE) {
+            (self.vertices[kept], self.radii[kept]) = (self.vertices[old], self.radii[old]);
+            *number = kept as u32;
+            kept += 1;
+        }
+        self.vertices.truncate(kept);
+        self.radii.truncate(kept);
+        for vertex in self.edges.as_flattened_mut() {
+            *vertex = numbers[*vertex as usize];
+        }
+    }
+
+    fn points(&self, locate: impl Fn(&P) -> Point) -> Vec<Point> {
+        self.vertices.iter().map(locate).collect()
     }
 }
 

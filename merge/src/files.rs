@@ -1,0 +1,144 @@
+//! Where each task's output lies, and how later steps read it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures::{Stream, StreamExt};
+use store::{Bytes, Store};
+
+use crate::container::{self, Extent, Fault, MISSING};
+use crate::{Error, Merger, Result, Step, fragment};
+
+/// Requests that one task has in flight.
+pub const IN_FLIGHT: usize = 32;
+
+/// The folder of a step that has many outputs.
+pub fn folder(step: Step) -> Option<&'static str> {
+    match step {
+        Step::Regroup => Some("groups"),
+        Step::Merge => Some("merged"),
+        Step::Spatial => Some("spatial"),
+        Step::Plan | Step::Collate | Step::Publish | Step::Index => None,
+    }
+}
+
+/// Runs `fetch` for each task, a few at a time, and yields the results in order.
+pub fn in_order<T, F: Future<Output = Result<T>>>(
+    tasks: std::ops::Range<u32>,
+    in_flight: usize,
+    mut fetch: impl FnMut(u32) -> F,
+) -> impl Stream<Item = Result<(u32, T)>> + Unpin {
+    let numbered = move |task| {
+        let fetched = fetch(task);
+        async move { Ok((task, fetched.await?)) }
+    };
+    futures::stream::iter(tasks).map(numbered).buffered(in_flight)
+}
+
+/// Set when nobody waits for a computation any more.
+#[derive(Clone, Default)]
+pub struct Abandoned(Arc<AtomicBool>);
+
+impl Abandoned {
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+struct SetOnDrop(Abandoned);
+
+impl Drop for SetOnDrop {
+    fn drop(&mut self) {
+        self.0.0.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Merger {
+    /// The file whose existence says that a task is done.
+    pub(crate) fn output(&self, step: Step, task: u32) -> (&Store, String) {
+        match (step, folder(step)) {
+            (_, Some(folder)) => (&self.work, format!("{folder}/{task}")),
+            (Step::Publish, _) => (&self.out, "info".into()),
+            (Step::Index, _) => (&self.out, index::FILE_NAME.into()),
+            (Step::Plan, _) => (&self.work, "plan.json".into()),
+            _ => (&self.work, "extents".into()),
+        }
+    }
+
+    pub(crate) async fn is_done(&self, step: Step, task: u32) -> Result<bool> {
+        let (store, key) = self.output(step, task);
+        Ok(store.head(&key).await?.is_some())
+    }
+
+    /// Names the output of a task as the one at fault.
+    pub(crate) fn blame(&self, step: Step, task: u32, fault: Fault) -> Error {
+        let (store, key) = self.output(step, task);
+        let file = store.location().join(&key).to_string();
+        match fault {
+            Fault::Store(error) => error.into(),
+            Fault::Damaged(cause) => Error::Damaged { step, task, file, cause },
+            Fault::Version(version) => Error::Version { file, version },
+        }
+    }
+
+    pub(crate) fn blame_fragment(&self, task: u32, fault: Fault) -> Error {
+        match fault {
+            Fault::Store(error) => error.into(),
+            Fault::Damaged(cause) => Error::DamagedFragment { task, cause },
+            Fault::Version(version) => {
+                Error::Version { file: self.fragments.location().join(&fragment::key(task)).to_string(), version }
+            }
+        }
+    }
+
+    /// Computes on the pool, so that requests and leases go on meanwhile.
+    pub(crate) async fn compute<T: Send + 'static>(&self, work: impl FnOnce(&Abandoned) -> T + Send + 'static) -> T {
+        let (abandoned, pool) = (Abandoned::default(), self.pool.clone());
+        let _waiting = SetOnDrop(abandoned.clone());
+        let work = move || match pool {
+            Some(pool) => pool.install(|| work(&abandoned)),
+            None => rayon::scope(|_| work(&abandoned)),
+        };
+        match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+            Ok(result) => result,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and is about to drop this future.
+            Err(Err(_)) => std::future::pending().await,
+        }
+    }
+
+    /// The records and the notes of a forge task.
+    pub(crate) async fn read_fragment(&self, task: u32) -> Result<(Bytes, Vec<u8>)> {
+        let file = self.fragments.get(&fragment::key(task)).await?;
+        let decoded = self.compute(move |_| fragment::decode(&file.ok_or(MISSING)?, task)).await;
+        decoded.map_err(|fault| self.blame_fragment(task, fault))
+    }
+
+    /// Section `number` of `count` in a task's output.
+    pub(crate) async fn read_section(&self, step: Step, task: u32, number: u32, count: u32) -> Result<Bytes> {
+        let (store, key) = self.output(step, task);
+        let table = container::fetch_table(store, &key, task, count as usize).await;
+        let (table, start) = table.map_err(|fault| self.blame(step, task, fault))?;
+        let extent = table[number as usize];
+        self.read_extent(step, task, extent, extent.within(&start)).await
+    }
+
+    /// A section whose place is known, and whose stored bytes may be at hand.
+    pub(crate) async fn read_extent(
+        &self,
+        step: Step,
+        task: u32,
+        extent: Extent,
+        at_hand: Option<Bytes>,
+    ) -> Result<Bytes> {
+        let (store, key) = self.output(step, task);
+        let read = async {
+            let stored = match at_hand {
+                Some(stored) => stored,
+                None => extent.fetch(store, &key).await?,
+            };
+            self.compute(move |_| extent.unpack(&stored)).await
+        };
+        read.await.map_err(|fault| self.blame(step, task, fault))
+    }
+}

@@ -1,0 +1,162 @@
+//! Builds `index.sqlite` on the local disk, from the spatial tasks' files and the merge tasks' sorted entries.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fs::{File, TryLockError};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use index::{Builder, Entry, SpatialFile};
+use skeleton::packed;
+
+use super::merging::ENTRIES;
+use crate::container;
+use crate::files::{Abandoned, in_order};
+use crate::{Error, Merger, Plan, Result, Step};
+
+const LOCK_FILE: &str = "index.lock";
+const LOCK_POLL: Duration = Duration::from_millis(200);
+/// Sections here may have 100 MB each.
+const SECTIONS_IN_FLIGHT: usize = 3;
+const RUN_BUFFER: u64 = 32 << 10;
+
+type Local<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Everything of a build that lives on the disk. It moves to whichever thread works on it, so the lock outlasts
+/// a cancelled future.
+struct Build {
+    builder: Builder,
+    /// Each merge task's entries, one run after another.
+    spill: File,
+    runs: Vec<Run>,
+    lock: File,
+}
+
+impl Merger {
+    pub(super) async fn build_index(&self, plan: &Plan) -> Result<()> {
+        let lock = self.lock_scratch().await.map_err(|cause| self.scratch_error(cause.into()))?;
+        let path = self.scratch.join(index::FILE_NAME);
+        // Another worker on this machine may have held the lock, and finished.
+        let _lock = if self.is_done(Step::Index, 0).await? { lock } else { self.fill_and_upload(plan, lock).await? };
+        // What cannot be removed is only clutter.
+        std::fs::remove_file(path).ok();
+        std::fs::remove_file(self.scratch.join(LOCK_FILE)).ok();
+        std::fs::remove_dir(&self.scratch).ok();
+        Ok(())
+    }
+
+    async fn fill_and_upload(&self, plan: &Plan, lock: File) -> Result<File> {
+        let (folder, path) = (self.scratch.clone(), self.scratch.join(index::FILE_NAME));
+        let mut build = self
+            .on_disk(move |_| {
+                let builder = Builder::open(&folder.join(index::FILE_NAME))?;
+                Ok(Build { builder, spill: tempfile::tempfile_in(folder)?, runs: Vec::new(), lock })
+            })
+            .await?;
+        let spatial_tasks = if build.builder.has_all_files() { 0 } else { plan.spatial_tasks };
+        let mut sections =
+            in_order(0..spatial_tasks, SECTIONS_IN_FLIGHT, |task| self.read_section(Step::Spatial, task, 0, 1));
+        while let Some((_, section)) = sections.try_next().await? {
+            build = self.on_disk(move |_| build.add_files(&section)).await?;
+        }
+        let mut sections =
+            in_order(0..plan.merge_tasks, SECTIONS_IN_FLIGHT, |task| self.read_summary(plan, task, ENTRIES));
+        while let Some((_, section)) = sections.try_next().await? {
+            build = self.on_disk(move |_| build.add_run(&section)).await?;
+        }
+        let lock = self.on_disk(move |abandoned| build.finish(abandoned)).await?;
+        self.out.upload(index::FILE_NAME, &path).await?;
+        Ok(lock)
+    }
+
+    async fn lock_scratch(&self) -> io::Result<File> {
+        std::fs::create_dir_all(&self.scratch)?;
+        let lock = File::create(self.scratch.join(LOCK_FILE))?;
+        loop {
+            match lock.try_lock() {
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL).await,
+                // Some cluster file systems have no locks, and SQLite's own still guard the file.
+                Ok(()) | Err(TryLockError::Error(_)) => return Ok(lock),
+            }
+        }
+    }
+
+    async fn on_disk<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Abandoned) -> Local<T> + Send + 'static,
+    ) -> Result<T> {
+        self.compute(work).await.map_err(|cause| self.scratch_error(cause))
+    }
+
+    fn scratch_error(&self, cause: Box<dyn std::error::Error + Send + Sync>) -> Error {
+        Error::Scratch { folder: self.scratch.clone(), cause }
+    }
+}
+
+impl Build {
+    fn add_files(mut self, section: &[u8]) -> Local<Self> {
+        for file in container::items::<SpatialFile>(section) {
+            self.builder.add_file(&file.map_err(|_| "the boxes of a spatial task are malformed")?.0)?;
+        }
+        Ok(self)
+    }
+
+    fn add_run(mut self, section: &[u8]) -> Local<Self> {
+        let start = self.spill.stream_position()?;
+        self.spill.write_all(section)?;
+        self.runs.push(Run { unread: start..start + section.len() as u64, buffer: Vec::new(), used: 0 });
+        Ok(self)
+    }
+
+    /// Merges the runs into the index, and hands back the lock.
+    fn finish(mut self, abandoned: &Abandoned) -> Local<File> {
+        let mut heads = self.runs.iter_mut().map(|run| run.next(&self.spill)).collect::<Local<Vec<_>>>()?;
+        let key = |head: &Option<Entry>, run| head.as_ref().map(|entry| Reverse((index::stored(entry.label), run)));
+        let mut order: BinaryHeap<_> = heads.iter().enumerate().filter_map(|(run, head)| key(head, run)).collect();
+        while let Some(Reverse((_, run))) = order.pop() {
+            if abandoned.is_set() {
+                return Err("cancelled".into());
+            }
+            if let Some(entry) = std::mem::replace(&mut heads[run], self.runs[run].next(&self.spill)?) {
+                self.builder.add_entry(&entry)?;
+            }
+            order.extend(key(&heads[run], run));
+        }
+        self.builder.finish()?;
+        Ok(self.lock)
+    }
+}
+
+/// One merge task's entries in the spill file.
+struct Run {
+    unread: Range<u64>,
+    buffer: Vec<u8>,
+    used: usize,
+}
+
+impl Run {
+    fn next(&mut self, mut spill: &File) -> Local<Option<Entry>> {
+        loop {
+            let mut rest = &self.buffer[self.used..];
+            if let Some(entry) = packed::take(&mut rest) {
+                self.used = self.buffer.len() - rest.len();
+                return Ok(Some(entry));
+            }
+            if self.unread.is_empty() {
+                return if rest.is_empty() {
+                    Ok(None)
+                } else {
+                    Err("the entries of a merge task are malformed".into())
+                };
+            }
+            self.buffer.drain(..std::mem::take(&mut self.used));
+            let (held, more) = (self.buffer.len(), RUN_BUFFER.min(self.unread.end - self.unread.start));
+            self.buffer.resize(held + more as usize, 0);
+            spill.seek(SeekFrom::Start(self.unread.start))?;
+            spill.read_exact(&mut self.buffer[held..])?;
+            self.unread.start += more;
+        }
+    }
+}

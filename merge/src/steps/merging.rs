@@ -1,0 +1,206 @@
+//! The second level of the shuffle: gathers some labels' records, and writes their skeletons.
+//!
+//! The task's own file has its report, its entries for the index, and a section of boxes for each spatial task.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use futures::{StreamExt, TryStreamExt};
+use rayon::prelude::*;
+use skeleton::Label;
+use skeleton::packed::{self, Record};
+
+use super::regrouping::FRAGMENTS_IN_FLIGHT;
+use crate::container::{self, Extent, Fault, MALFORMED, Section};
+use crate::files::{Abandoned, IN_FLIGHT, in_order};
+use crate::label::{Finished, Merged};
+use crate::plan::Shares;
+use crate::{MOST_VERTICES_KEPT, Merger, Plan, Report, Result, Step};
+
+const REPORT: u32 = 0;
+pub(super) const ENTRIES: u32 = 1;
+pub(super) const FIRST_BOXES: u32 = 2;
+
+/// Small shards are made together up to this many bytes of records, so that threads and uploads have work to share.
+const BATCH_BYTES: usize = 8 << 20;
+const BATCH_SHARDS: u64 = 256;
+/// The results of this many labels are held unpacked.
+const LABELS_AT_ONCE: usize = 1 << 14;
+
+/// Each label's count of vertices and its records, in the order of the forge tasks.
+#[derive(Default)]
+struct Gathered(HashMap<Label, (u64, Vec<u8>)>);
+
+impl Gathered {
+    fn add(&mut self, section: &[u8]) -> Result<(), Fault> {
+        for record in container::items::<Record>(section) {
+            let (record, bytes) = record?;
+            let (vertices, records) = self.0.entry(record.label).or_default();
+            *vertices += u64::from(record.vertex_count);
+            if *vertices > MOST_VERTICES_KEPT {
+                *records = Vec::new();
+            } else {
+                records.extend_from_slice(bytes);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A label's shard, and its records unless they were too many to keep.
+type Work = (u64, Label, Vec<u8>);
+
+/// What later steps need of the labels so far.
+struct Summary {
+    report: Report,
+    entries: Vec<u8>,
+    entry_ranges: Vec<(i64, Range<usize>)>,
+    cells: Shares,
+    boxes: Vec<Section>,
+}
+
+impl Summary {
+    /// Returns the skeleton's bytes, if there is one.
+    fn add(&mut self, merged: Merged) -> Option<Vec<u8>> {
+        self.report.add(merged.report);
+        let Finished { bytes, entry, boxes } = merged.skeleton?;
+        for (file, bounds) in entry.files.iter().zip(boxes) {
+            self.boxes[self.cells.owner(file - 1)].push(&(file - 1, entry.label, bounds));
+        }
+        let start = self.entries.len();
+        packed::put(&entry, &mut self.entries);
+        self.entry_ranges.push((index::stored(entry.label), start..self.entries.len()));
+        Some(bytes)
+    }
+
+    fn encode(mut self, task: u32) -> Vec<u8> {
+        self.entry_ranges.sort_unstable_by_key(|entry| entry.0);
+        let mut sections = vec![Section::default(); FIRST_BOXES as usize];
+        sections[REPORT as usize].push(&self.report);
+        let entries = &mut sections[ENTRIES as usize];
+        entries.items = self.entry_ranges.len() as u64;
+        for (_, range) in self.entry_ranges {
+            entries.bytes.extend_from_slice(&self.entries[range]);
+        }
+        sections.extend(self.boxes);
+        container::encode(task, sections)
+    }
+}
+
+impl Merger {
+    pub(super) async fn merge(&self, plan: &Plan, task: u32) -> Result<Vec<u8>> {
+        let gathered = self.gather(plan, task).await?.0.into_iter();
+        let mut work: Vec<Work> =
+            gathered.map(|(label, (_, records))| (plan.shard_of(label), label, records)).collect();
+        work.sort_unstable_by_key(|&(shard, label, _)| (shard, label));
+        let mut work = work.into_iter().peekable();
+        let mut summary = Summary {
+            report: Report::default(),
+            entries: Vec::new(),
+            entry_ranges: Vec::new(),
+            cells: plan.cells(self.geometry.cell_count()),
+            boxes: vec![Section::default(); plan.spatial_tasks as usize],
+        };
+        let mut shards = plan.shards().of(task);
+        while !shards.is_empty() {
+            let (first, mut batch, mut bytes) = (shards.start, Vec::new(), 0);
+            while !shards.is_empty() && bytes < BATCH_BYTES && shards.start - first < BATCH_SHARDS {
+                while let Some(label) = work.next_if(|label| label.0 == shards.start) {
+                    bytes += label.2.len();
+                    batch.push(label);
+                }
+                shards.start += 1;
+            }
+            let (merger, spec, batch_shards) = (self.clone(), plan.sharding, first..shards.start);
+            let made = self.compute(move |abandoned| {
+                let files = merger.make_files(&spec, batch_shards, batch, &mut summary, abandoned)?;
+                Some((files, summary))
+            });
+            let files;
+            (files, summary) = made.await.ok_or_else(|| self.blame(Step::Merge, task, MALFORMED))?;
+            self.create_all(files).await?;
+        }
+        Ok(self.compute(move |_| summary.encode(task)).await)
+    }
+
+    async fn gather(&self, plan: &Plan, task: u32) -> Result<Gathered> {
+        let mut gathered = Gathered::default();
+        if plan.group_ends.is_empty() {
+            let mut fragments = in_order(0..self.forge_tasks, FRAGMENTS_IN_FLIGHT, |task| self.read_fragment(task));
+            while let Some((task, (records, _))) = fragments.try_next().await? {
+                gathered.add(&records).map_err(|fault| self.blame_fragment(task, fault))?;
+            }
+            return Ok(gathered);
+        }
+        let extents = self.read_section(Step::Collate, 0, task, plan.merge_tasks).await?;
+        let extents = container::items(&extents).map(|item| Ok(item?.0)).collect::<Result<Vec<Extent>, _>>();
+        let extents = extents.map_err(|fault| self.blame(Step::Collate, 0, fault))?;
+        let mut sections = in_order(0..extents.len() as u32, IN_FLIGHT, |group| {
+            self.read_extent(Step::Regroup, group, extents[group as usize], None)
+        });
+        while let Some((group, records)) = sections.try_next().await? {
+            gathered.add(&records).map_err(|fault| self.blame(Step::Regroup, group, fault))?;
+        }
+        Ok(gathered)
+    }
+
+    /// The files of some shards. `None` if a record is malformed, or the work was abandoned.
+    fn make_files(
+        &self,
+        spec: &shard::Spec,
+        shards: Range<u64>,
+        mut work: Vec<Work>,
+        summary: &mut Summary,
+        abandoned: &Abandoned,
+    ) -> Option<Vec<(String, Vec<u8>)>> {
+        let mut skeletons = Vec::new();
+        for work in work.chunks_mut(LABELS_AT_ONCE) {
+            // One label a job, so that the labels behind a giant go to other threads.
+            let merged = work.par_iter_mut().with_max_len(1).map(|(_, label, records)| match std::mem::take(records) {
+                _ if abandoned.is_set() => None,
+                records if records.is_empty() => {
+                    Some(Merged { report: Report { skipped: vec![*label], ..Report::default() }, skeleton: None })
+                }
+                records => self.merge_label(*label, records),
+            });
+            for (merged, &(shard, label, _)) in merged.collect::<Vec<_>>().into_iter().zip(work.iter()) {
+                skeletons.extend(summary.add(merged?).map(|bytes| (shard, label.0, bytes)));
+            }
+        }
+        let mut skeletons = skeletons.into_iter().peekable();
+        if self.settings.unsharded {
+            return Some(skeletons.map(|(_, label, bytes)| (label.to_string(), bytes)).collect());
+        }
+        let file = |shard| {
+            let values = std::iter::from_fn(|| skeletons.next_if(|skeleton| skeleton.0 == shard));
+            (spec.file_name(shard), shard::encode(spec, values.map(|(_, label, bytes)| (label, bytes))))
+        };
+        Some(shards.map(file).collect())
+    }
+
+    /// Writes files in the skeleton folder.
+    pub(super) async fn create_all(&self, files: Vec<(String, Vec<u8>)>) -> Result<()> {
+        let create = |(key, bytes): (String, Vec<u8>)| async move { self.out.create(&key, bytes).await.map(drop) };
+        Ok(futures::stream::iter(files).map(create).buffer_unordered(IN_FLIGHT).try_collect().await?)
+    }
+
+    /// One section of a merge task's own file.
+    pub(super) async fn read_summary(&self, plan: &Plan, task: u32, section: u32) -> Result<store::Bytes> {
+        self.read_section(Step::Merge, task, section, FIRST_BOXES + plan.spatial_tasks).await
+    }
+
+    /// What the merge made. Needs the intermediates, after [`Step::Merge`].
+    pub async fn report(&self) -> Result<Report> {
+        let plan = &self.repairing(|| self.plan()).await?;
+        let mut sections = in_order(0..plan.merge_tasks, IN_FLIGHT, |task| {
+            self.repairing(move || self.read_summary(plan, task, REPORT))
+        });
+        let mut report = Report::default();
+        while let Some((task, section)) = sections.try_next().await? {
+            report.add(packed::take(&mut &section[..]).ok_or_else(|| self.blame(Step::Merge, task, MALFORMED))?);
+        }
+        report.uncleaned.sort_unstable();
+        report.skipped.sort_unstable();
+        Ok(report)
+    }
+}

@@ -1,0 +1,54 @@
+//! The steps that follow fusing. Each changes only the edges.
+
+mod cycles;
+mod join;
+mod ticks;
+
+use crate::graph::{self, Components, Edge};
+use crate::{Point, Skeleton};
+
+/// The settings of the clean-up, in nanometres.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CleanUp {
+    /// Shorter trees are dropped.
+    pub min_cable_length: f64,
+    /// Shorter end branches are removed.
+    pub tick_threshold: f64,
+}
+
+impl<P: Copy> Skeleton<P> {
+    /// Drops short trees, breaks cycles, joins trees that touch, and removes ticks, in this order.
+    /// Positions and radii must be finite.
+    pub fn clean(&mut self, locate: impl Fn(&P) -> Point, settings: &CleanUp) {
+        clean(&self.points(locate), &self.radii, &mut self.edges, settings);
+        self.drop_loose_vertices();
+    }
+
+    /// Joins trees whose nearest vertices are closer than the sum of their `reaches`, nearest first.
+    pub fn join(&mut self, locate: impl Fn(&P) -> Point, reaches: &[f32]) {
+        let trees = Components::new(self.vertices.len(), &self.edges);
+        join::join(&self.points(locate), reaches, &trees, &mut self.edges);
+    }
+}
+
+fn clean(points: &[Point], radii: &[f32], edges: &mut Vec<Edge>, settings: &CleanUp) {
+    let trees = Components::new(points.len(), edges);
+    let has_cycles = edges.len() + trees.count > points.len();
+    drop_short_trees(points, &trees, edges, settings.min_cable_length);
+    if has_cycles {
+        cycles::break_cycles(points, edges);
+    }
+    join::join(points, radii, &trees, edges);
+    if settings.tick_threshold > 0.0 {
+        ticks::remove_ticks(points, edges, settings.tick_threshold);
+    }
+}
+
+fn drop_short_trees(points: &[Point], trees: &Components, edges: &mut Vec<Edge>, least: f64) {
+    let tree = |edge: Edge| trees.of[edge[0] as usize] as usize;
+    let mut lengths = vec![0.0; trees.count];
+    for &edge in edges.iter() {
+        lengths[tree(edge)] += f64::from(graph::length(points, edge));
+    }
+    edges.retain(|&edge| lengths[tree(edge)] >= least);
+}

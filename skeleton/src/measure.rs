@@ -1,0 +1,45 @@
+//! A skeleton's totals.
+
+use serde::{Deserialize, Serialize};
+
+use crate::graph::{self, Sets};
+use crate::{Point, Skeleton};
+
+/// What users sort skeletons by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Measures {
+    /// The length of all edges, in nanometres.
+    pub cable_length: f64,
+    /// Vertices that have an edge.
+    pub vertices: u32,
+    /// Vertices with one edge.
+    pub tips: u32,
+    /// Vertices with three edges or more.
+    pub branch_points: u32,
+    /// Connected parts.
+    pub trees: u32,
+}
+
+impl<P: Copy> Skeleton<P> {
+    /// Counts and measures the skeleton. Loose vertices are left out.
+    pub fn measure(&self, locate: impl Fn(&P) -> Point) -> Measures {
+        measure(&self.points(locate), &self.edges)
+    }
+}
+
+fn measure(points: &[Point], edges: &[graph::Edge]) -> Measures {
+    let mut sets = Sets::new(points.len());
+    let mut degrees = vec![0_u8; points.len()];
+    let (mut cable_length, mut unions) = (0.0, 0);
+    for &edge in edges {
+        cable_length += f64::from(graph::length(points, edge));
+        unions += u32::from(sets.unite(edge));
+        for vertex in edge {
+            degrees[vertex as usize] = degrees[vertex as usize].saturating_add(1);
+        }
+    }
+    let count = |test: fn(u8) -> bool| degrees.iter().filter(|&&degree| test(degree)).count() as u32;
+    let vertices = count(|degree| degree > 0);
+    let (tips, branch_points) = (count(|degree| degree == 1), count(|degree| degree > 2));
+    Measures { cable_length, vertices, tips, branch_points, trees: vertices - unions }
+}

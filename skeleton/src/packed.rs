@@ -1,0 +1,168 @@
+//! A piece as a record of about two bytes a vertex, which stands alone and can be sorted without being unpacked.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Label, Piece, Skeleton, Voxel};
+
+/// A step's code is 0 to 26 for a neighbour of its parent, or this, followed by three differences.
+const JUMP: u8 = 27;
+/// Added to the code when the parent is not the vertex before, and followed by how far back it is.
+const BRANCH: u8 = 32;
+
+/// The box of voxels that one task read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cutout {
+    /// Its first voxel.
+    pub inclusive_min: [i32; 3],
+    /// Its last voxel.
+    pub inclusive_max: [i32; 3],
+    /// For each axis, whether the low and the high face are shared with another task.
+    pub seams: [[bool; 2]; 3],
+}
+
+impl Cutout {
+    /// The axis and index of each shared face.
+    pub(crate) fn seam_planes(&self) -> impl Iterator<Item = (usize, i32)> {
+        (0..3).flat_map(move |axis| {
+            let planes = [self.inclusive_min[axis], self.inclusive_max[axis]];
+            (0..2).filter(move |&side| self.seams[axis][side]).map(move |side| (axis, planes[side]))
+        })
+    }
+}
+
+/// One packed piece.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record<'a> {
+    /// The object's label.
+    pub label: Label,
+    /// See [`Piece::voxels`].
+    pub voxels: u64,
+    /// The size of its tree.
+    pub vertex_count: u32,
+    pub(crate) is_soma: bool,
+    /// Where the piece was cut out, if it touches a seam.
+    pub(crate) cutout: Option<Cutout>,
+    root: [i32; 3],
+    /// Each squared radius is a whole multiple of this. If it is 0, the radii are stored as they are.
+    radius_unit: u32,
+    steps: &'a [u8],
+    radii: &'a [u8],
+}
+
+impl<'a> Record<'a> {
+    /// Appends the record of a piece that is in `cutout`'s own voxel indices.
+    pub fn pack(piece: &Piece, cutout: &Cutout, out: &mut Vec<u8>) {
+        let Skeleton { vertices, radii, edges } = &piece.skeleton;
+        let absolute = |voxel: Voxel| std::array::from_fn(|axis| voxel.0[axis] + cutout.inclusive_min[axis]);
+        let corners: [[i32; 3]; 2] = [piece.inclusive_min, piece.inclusive_max].map(absolute);
+        let touches_seam = cutout.seam_planes().any(|(axis, plane)| corners.iter().any(|corner| corner[axis] == plane));
+        let (radius_unit, radii) = pack_radii(radii);
+        let record = Record {
+            label: piece.label,
+            voxels: piece.voxels,
+            vertex_count: vertices.len() as u32,
+            is_soma: piece.is_soma,
+            cutout: touches_seam.then_some(*cutout),
+            root: vertices.first().copied().map_or([0; 3], absolute),
+            radius_unit,
+            steps: &pack_steps(vertices, edges),
+            radii: &radii,
+        };
+        put(&record, out);
+    }
+
+    /// Takes the first record off `bytes`. `None` if it is malformed.
+    pub fn take(bytes: &mut &'a [u8]) -> Option<Self> {
+        take(bytes)
+    }
+
+    /// Appends the tree, in the volume's voxel indices. `None` if it is malformed.
+    pub(crate) fn unpack(&self, onto: &mut Skeleton) -> Option<()> {
+        let Some(step_count) = self.vertex_count.checked_sub(1) else { return Some(()) };
+        let first = onto.vertices.len();
+        let mut steps = self.steps;
+        onto.vertices.push(Voxel(self.root));
+        for previous in first..first + step_count as usize {
+            let code = *steps.split_off_first()?;
+            let parent = if code < BRANCH { previous } else { previous.checked_sub(take(&mut steps)?)?.max(first) };
+            let step: [i32; 3] = match code % BRANCH {
+                JUMP.. => take(&mut steps)?,
+                code => [code % 3, code / 3 % 3, code / 9].map(|digit| i32::from(digit) - 1),
+            };
+            let from = onto.vertices[parent].0;
+            onto.vertices.push(Voxel(std::array::from_fn(|axis| from[axis].wrapping_add(step[axis]))));
+            onto.edges.push([parent as u32, previous as u32 + 1]);
+        }
+        let (mut radii, mut multiple) = (self.radii, 0_u32);
+        for _ in 0..self.vertex_count {
+            onto.radii.push(if self.radius_unit == 0 {
+                take(&mut radii).filter(|radius: &f32| radius.is_finite())?
+            } else {
+                multiple = multiple.wrapping_add_signed(take(&mut radii)?);
+                root(multiple.wrapping_mul(self.radius_unit))
+            });
+        }
+        Some(())
+    }
+}
+
+fn pack_steps(vertices: &[Voxel], edges: &[[u32; 2]]) -> Vec<u8> {
+    assert_eq!(edges.len(), vertices.len().saturating_sub(1), "a piece is a tree");
+    let mut steps = Vec::with_capacity(edges.len() + edges.len() / 8);
+    for (previous, &[parent, child]) in edges.iter().enumerate() {
+        assert!(child as usize == previous + 1 && parent < child, "a piece's parents come first");
+        let (from, to) = (vertices[parent as usize].0, vertices[child as usize].0);
+        let step: [i32; 3] = std::array::from_fn(|axis| to[axis] - from[axis]);
+        let is_neighbour = step.iter().all(|difference| difference.abs() <= 1);
+        let code = if is_neighbour { (13 + step[0] + 3 * step[1] + 9 * step[2]) as u8 } else { JUMP };
+        if parent as usize == previous {
+            steps.push(code);
+        } else {
+            steps.push(code + BRANCH);
+            put(&(previous - parent as usize), &mut steps);
+        }
+        if !is_neighbour {
+            put(&step, &mut steps);
+        }
+    }
+    steps
+}
+
+/// With a whole resolution a radius is the root of a whole number, and those change little from step to step.
+fn pack_radii(radii: &[f32]) -> (u32, Vec<u8>) {
+    let square = |radius: f32| (f64::from(radius) * f64::from(radius) + 0.5) as u32;
+    let are_whole = radii.iter().all(|&radius| root(square(radius)) == radius);
+    let unit = if are_whole { radii.iter().fold(0, |unit, &radius| gcd(square(radius), unit)) } else { 0 };
+    let mut packed = Vec::with_capacity(2 * radii.len());
+    let mut previous = 0_u32;
+    for &radius in radii {
+        match square(radius).checked_div(unit) {
+            Some(multiple) => {
+                put(&multiple.wrapping_sub(previous).cast_signed(), &mut packed);
+                previous = multiple;
+            }
+            None => put(&radius, &mut packed),
+        }
+    }
+    (unit, packed)
+}
+
+fn root(square: u32) -> f32 {
+    (square as f32).sqrt()
+}
+
+fn gcd(a: u32, b: u32) -> u32 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
+/// Appends a value in the [postcard](https://postcard.jamesmunns.com/wire-format) encoding.
+pub fn put(value: &impl Serialize, out: &mut Vec<u8>) {
+    postcard::to_io(value, out).expect("memory takes every write");
+}
+
+/// Takes a value that [`put`] wrote off the front of `bytes`. `None` if it is malformed.
+pub fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Option<T> {
+    let (value, rest) = postcard::take_from_bytes(bytes).ok()?;
+    *bytes = rest;
+    Some(value)
+}
