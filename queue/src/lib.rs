@@ -91,6 +91,10 @@ pub trait Queue: Send + Sync {
     /// Removes a message. If its lease was lost, the message may stay.
     async fn delete(&self, receipt: &Receipt) -> Result<(), Error>;
 
+    /// Takes a message that nobody can use off the queue. SQLite keeps it in the table `dead_letters`, and SQS in the
+    /// queue's dead-letter queue, if it has one that the caller may send to.
+    async fn set_aside(&self, delivery: &Delivery, cause: &str) -> Result<(), Error>;
+
     /// Counts the messages.
     async fn counts(&self) -> Result<Counts, Error>;
 }
