@@ -1,0 +1,91 @@
+//! The last task of a job: link the volume, and write down what ran and what it took.
+
+use merge::Merger;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Job, JobId, Link, Notes, Result, Spec, Time, Usage,
+    job::{FORMAT_VERSION, program, read_json, to_json},
+};
+
+pub(crate) const REPORT_FILE: &str = "report.json";
+
+/// A finished job's provenance and totals, stored as `report.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// The version of this file's format.
+    pub version: u64,
+    /// The job's id.
+    pub id: JobId,
+    /// The program that finished the job.
+    pub program: String,
+    /// When the job was planned.
+    pub created: Time,
+    /// When it finished.
+    pub finished: Time,
+    /// How many cutouts the volume was cut into.
+    pub forge_tasks: u64,
+    /// How many of them held no label.
+    pub empty_tasks: u64,
+    /// Chunks that do not exist, and so were background.
+    pub absent_chunks: u64,
+    /// Whether that held even for chunks that cut an object.
+    pub fill_missing: bool,
+    /// The skeletons.
+    pub result: merge::Report,
+    /// What became of the volume's `skeletons` key.
+    pub link: Link,
+    /// Where time and requests went.
+    pub usage: Usage,
+    /// The input and every parameter.
+    pub spec: Spec,
+}
+
+/// The sum of the forge's notes.
+#[derive(Default)]
+pub(crate) struct Census {
+    pub has_chunks: bool,
+    absent_chunks: u64,
+    empty_tasks: u64,
+}
+
+pub(crate) async fn census(merger: &Merger) -> Result<Census> {
+    let mut census = Census::default();
+    let visit = |_, notes: &[u8]| {
+        let notes: Notes = serde_json::from_slice(notes).unwrap_or_default();
+        census.has_chunks |= notes.present_chunks > 0;
+        census.absent_chunks += notes.absent_chunks;
+        census.empty_tasks += u64::from(!notes.has_labels);
+    };
+    merger.notes(visit).await?;
+    Ok(census)
+}
+
+impl Job {
+    pub(crate) async fn finish(&self, merger: &Merger) -> Result<()> {
+        let (census, result) = (census(merger).await?, merger.report().await?);
+        let (link, usage, fill_missing) = tokio::try_join!(self.link(), self.usage(), self.learn_fill_missing())?;
+        let report = Report {
+            version: FORMAT_VERSION,
+            id: self.id(),
+            program: program(),
+            created: self.created(),
+            finished: Time::now(),
+            forge_tasks: self.spec().grid().count(),
+            empty_tasks: census.empty_tasks,
+            absent_chunks: census.absent_chunks,
+            fill_missing,
+            result,
+            link,
+            usage,
+            spec: self.spec().clone(),
+        };
+        self.out.create(REPORT_FILE, to_json(&report)).await?;
+        Ok(())
+    }
+
+    /// The report, once the job has finished.
+    pub async fn report(&self) -> Result<Option<Report>> {
+        read_json(&self.out, REPORT_FILE).await
+    }
+}

@@ -1,0 +1,87 @@
+//! The `skeletons` key of a precomputed volume's `info`, by which viewers find the result.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use store::{Location, Store};
+use volume::Format;
+
+use crate::{Error, Job, Result, Spec, job::to_json};
+
+const KEY: &str = "skeletons";
+const MOST_INFO_BYTES: usize = 64 << 20;
+
+/// What became of the volume's `skeletons` key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Link {
+    /// The job was not meant to touch it.
+    Untouched,
+    /// It names this result.
+    Set,
+    /// It names this other folder, and was left so.
+    PointsElsewhere(String),
+    /// It could not be set, for this reason. The result is whole all the same.
+    Failed(String),
+}
+
+/// The relative path from the volume to the skeleton folder.
+pub(crate) fn key_for(spec: &Spec, out: &Location) -> Result<String> {
+    let refuse = |problem: &str| Error::Flag { flag: "link", problem: problem.into() };
+    let volume = &spec.source.location;
+    if spec.source.format != Some(Format::Precomputed) || volume.is_read_only() {
+        return Err(refuse("needs a precomputed volume that can be written to"));
+    }
+    let mut ancestors = std::iter::successors(Some(volume.clone()), Location::parent).enumerate();
+    let key = ancestors.find_map(|(ups, ancestor)| Some("../".repeat(ups) + out.relative_to(&ancestor)?));
+    key.ok_or_else(|| refuse("needs the skeletons on the same disk or in the same bucket as the volume"))
+}
+
+impl Job {
+    /// Points the volume at the result: if `--link` asked for it, or if the result is of the whole volume and in
+    /// the usual place, and the key names nothing else.
+    pub async fn link(&self) -> Result<Link> {
+        let (spec, is_asked) = (self.spec(), self.is_amended(Self::LINK).await?);
+        let is_usual = spec.is_whole_volume() && *self.location() == spec.usual_out();
+        let Some(key) = key_for(spec, self.location()).ok().filter(|_| is_asked || is_usual) else {
+            return Ok(Link::Untouched);
+        };
+        let edit = self.edit_info(|info, current| match current {
+            Some(current) if self.is_named_by(current) => Link::Set,
+            Some(current) if !is_asked => Link::PointsElsewhere(current.into()),
+            _ => {
+                info.insert(KEY.into(), key.into());
+                Link::Set
+            }
+        });
+        edit.await.or_else(|error| if error.is_transient() { Err(error) } else { Ok(Link::Failed(error.to_string())) })
+    }
+
+    /// Removes the key if it names this result. A volume that is gone or read-only keeps no result from being deleted.
+    pub(crate) async fn unlink(&self) {
+        if key_for(self.spec(), self.location()).is_ok() {
+            let unlink = |info: &mut Map<_, _>, current: Option<&str>| {
+                current.filter(|current| self.is_named_by(current)).map(|_| info.shift_remove(KEY))
+            };
+            self.edit_info(unlink).await.ok();
+        }
+    }
+
+    fn is_named_by(&self, key: &str) -> bool {
+        self.spec().source.location.join(key) == *self.location()
+    }
+
+    /// Writes the `info` back only if it changed, with every other key as it was.
+    async fn edit_info<T>(&self, edit: impl FnOnce(&mut Map<String, Value>, Option<&str>) -> T) -> Result<T> {
+        let volume = Store::open(&self.spec().source.location).await?;
+        let damaged = |cause: String| Error::Damaged(volume.location().join("info"), cause);
+        let object = volume.get_object("info").await?.ok_or_else(|| damaged("it is absent".into()))?;
+        let text = object.compression.decompress(&object.bytes, MOST_INFO_BYTES).map_err(|e| damaged(e.to_string()))?;
+        let before: Map<String, Value> = serde_json::from_slice(&text).map_err(|cause| damaged(cause.to_string()))?;
+        let mut after = before.clone();
+        let result = edit(&mut after, before.get(KEY).and_then(Value::as_str).filter(|key| !key.is_empty()));
+        if after != before {
+            volume.put("info", to_json(&after)).await?;
+        }
+        Ok(result)
+    }
+}

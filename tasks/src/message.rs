@@ -1,0 +1,40 @@
+//! What goes on the queue: only a job's folder and id, and which task.
+
+use serde::{Deserialize, Serialize};
+use store::Location;
+
+use crate::{Job, JobId, Task};
+
+const VERSION: u64 = 1;
+/// Well above a message with the longest path that a file system or bucket allows.
+const MOST_BYTES: usize = 16 << 10;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Message {
+    version: u64,
+    pub job: Location,
+    pub id: JobId,
+    /// `None` in the job's one `advance` message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<Task>,
+}
+
+impl Message {
+    pub fn encode(job: &Job, task: Option<Task>) -> String {
+        let message = Self { version: VERSION, job: job.location().clone(), id: job.id(), task };
+        serde_json::to_string(&message).expect("a message is plain data")
+    }
+
+    /// The cause never quotes the body, which may be anyone's and hold anything.
+    pub fn decode(body: &str) -> Result<Self, String> {
+        if body.len() > MOST_BYTES {
+            return Err(format!("it has {} bytes, and the limit is {MOST_BYTES}", body.len()));
+        }
+        let value: serde_json::Value = serde_json::from_str(body).map_err(|_| "it is not JSON")?;
+        if let Some(version) = value["version"].as_u64().filter(|&version| version != VERSION) {
+            return Err(format!("its version is {version}; upgrade skelfleet"));
+        }
+        let message = serde_json::from_value(value).ok().filter(|message: &Self| !message.job.is_read_only());
+        message.ok_or("it is not a skelfleet message".into())
+    }
+}

@@ -1,0 +1,149 @@
+//! Checks what a user asks for against the volume, before anything is written.
+
+use std::ops::Range;
+
+use merge::{Geometry, Settings};
+use store::Location;
+use teasar::Params;
+use volume::{Format, Source, Volume};
+
+use crate::{Error, Result, Spec, link};
+
+/// What a user asks for.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// The segmentation.
+    pub source: Source,
+    /// The skeleton folder, or `None` for the usual place by the volume.
+    pub out: Option<Location>,
+    /// A task's size, without its overlap.
+    pub shape: [u32; 3],
+    /// The voxels to take along x, y and z, in the volume's own coordinates at its mip. `None` takes all.
+    pub ranges: [Option<Range<i64>>; 3],
+    /// The labels to trace, or `None` for all.
+    pub labels: Option<Vec<u64>>,
+    /// The forge's settings.
+    pub teasar: Params,
+    /// The merge's settings.
+    pub merge: Settings,
+    /// Takes an absent chunk for background even where it cuts an object.
+    pub fill_missing: bool,
+    /// Keeps the fragments when the job is done.
+    pub keep_fragments: bool,
+    /// Points the volume's `info` at the result, whatever it points at now.
+    pub link: bool,
+}
+
+impl Request {
+    /// Igneous's task size.
+    pub const DEFAULT_SHAPE: [u32; 3] = [512; 3];
+
+    /// The whole volume, with every default.
+    pub fn new(source: Source) -> Self {
+        Self {
+            source,
+            out: None,
+            shape: Self::DEFAULT_SHAPE,
+            ranges: Default::default(),
+            labels: None,
+            teasar: Params::default(),
+            merge: Settings::default(),
+            fill_missing: false,
+            keep_fragments: false,
+            link: false,
+        }
+    }
+}
+
+/// A job that has been checked but not stored.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// What the job does.
+    pub spec: Spec,
+    /// Its skeleton folder.
+    pub out: Location,
+    /// The open segmentation.
+    pub volume: Volume,
+    /// See [`Request::fill_missing`]. It changes no task that succeeds without it, so it is not part of the spec.
+    pub fill_missing: bool,
+    /// See [`Request::link`].
+    pub link: bool,
+}
+
+impl Plan {
+    /// Reads the volume's metadata and checks everything that it can. It writes nothing.
+    pub async fn new(request: Request) -> Result<Self> {
+        let Request { mut source, mut labels, mut teasar, .. } = request;
+        teasar.validate()?;
+        // JSON has no infinity.
+        teasar.soma_detect = teasar.soma_detect.min(f32::MAX);
+        teasar.soma_accept = teasar.soma_accept.min(f32::MAX);
+        if let Some(labels) = &mut labels {
+            labels.sort_unstable();
+            labels.dedup();
+        }
+
+        let volume = Volume::open(&source).await?;
+        let info = volume.info();
+        // Two spellings of one volume are one job.
+        (source.format, source.mip) = (Some(info.format), volume::Mip::Level(info.mip));
+        let (mut inclusive_min, mut exclusive_max) = ([0; 3], [0; 3]);
+        for (axis, flag) in ["xrange", "yrange", "zrange"].into_iter().enumerate() {
+            let (min, max) = (info.bounds.min[axis], info.bounds.max[axis]);
+            let asked = request.ranges[axis].clone().unwrap_or(min..max);
+            let taken = asked.start.max(min)..asked.end.min(max);
+            if taken.is_empty() {
+                let Range { start, end } = asked;
+                let problem =
+                    format!("{start},{end} holds no voxel of the volume, which spans {min},{max} at this mip");
+                return Err(Error::Flag { flag, problem });
+            }
+            (inclusive_min[axis], exclusive_max[axis]) = ((taken.start - min) as u32, (taken.end - min) as u32);
+        }
+        let spec = Spec {
+            source,
+            geometry: geometry(&volume, inclusive_min, exclusive_max, request.shape),
+            teasar,
+            merge: request.merge,
+            keep_fragments: request.keep_fragments,
+            borrowed_fragments: None,
+            labels,
+        };
+        spec.validate()?;
+        let out = request.out.unwrap_or_else(|| spec.usual_out());
+        if request.link {
+            link::key_for(&spec, &out)?;
+        }
+        Ok(Self { spec, out, volume, fill_missing: request.fill_missing, link: request.link })
+    }
+}
+
+impl Spec {
+    /// Where the skeletons go unless the user says: in a precomputed volume, and beside any other.
+    pub fn usual_out(&self) -> Location {
+        let volume = &self.source.location;
+        match self.source.format {
+            Some(Format::Precomputed) => volume.join(&format!("skeletons_mip_{}", self.geometry.mip)),
+            _ => volume.join(&format!("../{}.skeletons", volume.name())),
+        }
+    }
+
+    /// Whether the job covers every voxel.
+    pub fn is_whole_volume(&self) -> bool {
+        self.geometry.inclusive_min == [0; 3] && self.geometry.exclusive_max == self.geometry.size
+    }
+}
+
+pub(crate) fn geometry(volume: &Volume, inclusive_min: [u32; 3], exclusive_max: [u32; 3], shape: [u32; 3]) -> Geometry {
+    let info = volume.info();
+    Geometry {
+        mip: info.mip,
+        resolution: info.resolution,
+        voxel_offset: info.bounds.min,
+        size: info.bounds.shape().map(|side| side as u32),
+        corner: info.origin_nm,
+        inclusive_min,
+        exclusive_max,
+        shape,
+    }
+}

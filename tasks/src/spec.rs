@@ -1,0 +1,79 @@
+//! Everything that decides a job's result.
+
+use merge::{Geometry, Settings};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use store::Location;
+use teasar::Params;
+use volume::Source;
+
+use crate::{Error, Grid, Result};
+
+/// What a job does. Equal specs give equal bytes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    /// The segmentation.
+    pub source: Source,
+    /// Its measures, and how it is cut into tasks.
+    pub geometry: Geometry,
+    /// The forge's settings.
+    pub teasar: Params,
+    /// The merge's settings.
+    pub merge: Settings,
+    /// Whether the fragments outlive the job.
+    pub keep_fragments: bool,
+    /// Another job's kept fragments, to merge in place of forging.
+    pub borrowed_fragments: Option<Location>,
+    /// The labels to trace, sorted, or `None` for all.
+    pub labels: Option<Vec<u64>>,
+}
+
+impl Spec {
+    /// The forge tasks.
+    pub fn grid(&self) -> Grid {
+        Grid::new(&self.geometry)
+    }
+
+    /// Refuses values that have no meaning, naming the first by its flag.
+    pub fn validate(&self) -> Result<()> {
+        self.teasar.validate()?;
+        self.merge.validate()?;
+        let refuse = |problem| Err(Error::Flag { flag: "shape", problem });
+        if self.geometry.shape.contains(&0) {
+            return refuse("must be 1 or more along each axis".into());
+        }
+        if (0..3).any(|axis| self.geometry.inclusive_min[axis] >= self.geometry.exclusive_max[axis]) {
+            return refuse("has nothing to cut: the volume, or the range of it, has no voxels".into());
+        }
+        let (count, most) = (self.grid().count(), Grid::MOST_TASKS);
+        if count > most {
+            return refuse(format!(
+                "gives {count} tasks, and the limit is {most}; use a larger one or a coarser --mip"
+            ));
+        }
+        let largest = self.grid().cut(0).size.map(|side| side as usize);
+        cutout::check_shape(largest).or_else(|cause| refuse(format!("cannot be used: {cause}")))
+    }
+
+    /// Names each value in which `asked` differs from this.
+    pub(crate) fn differences(&self, asked: &Self) -> String {
+        // Through text, since an f32 that is widened in memory prints with false digits.
+        let [ours, asked] = [self, asked].map(|spec| {
+            serde_json::to_string(spec).and_then(|text| serde_json::from_str::<Value>(&text)).unwrap_or_default()
+        });
+        let mut found = Vec::new();
+        compare("", &ours, &asked, &mut found);
+        found.join("; ")
+    }
+}
+
+fn compare(name: &str, ours: &Value, asked: &Value, found: &mut Vec<String>) {
+    match ours {
+        _ if ours == asked => {}
+        Value::Object(fields) if asked.is_object() => {
+            fields.iter().for_each(|(name, value)| compare(name, value, &asked[name], found));
+        }
+        _ if name == "labels" => found.push("its labels differ".into()),
+        _ => found.push(format!("its {} is {ours}, not {asked}", name.replace('_', "-"))),
+    }
+}

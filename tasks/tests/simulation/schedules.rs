@@ -1,0 +1,132 @@
+//! Seeded schedules of every fault at once.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use skelfleet_tasks::{Job, Outcome, Result};
+use store::Bytes;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::world::{PATIENCE, Process, SECOND, World};
+
+const TASKS: u32 = 9;
+const LEASE: Duration = Duration::from_secs(10);
+
+type Files = BTreeMap<String, Bytes>;
+
+fn on_paused_clock<T>(simulation: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(simulation)
+}
+
+async fn undisturbed(variant: u64) -> Files {
+    let world = World::new(0, LEASE);
+    world.enqueue("out", TASKS, variant).await.unwrap();
+    world.worker(true).exit().await;
+    world.files("out").await
+}
+
+/// As a user would: again after each error, and after each time that it is killed.
+async fn insist<T>(world: &World, mut command: impl AsyncFnMut() -> Result<T>) -> T {
+    loop {
+        let lifetime = if world.faults.below(4) == 0 { world.faults.up_to(0.6) } else { PATIENCE };
+        match timeout(lifetime, command()).await {
+            Ok(Ok(done)) => return done,
+            Ok(Err(error)) => assert!(error.is_transient(), "{error}"),
+            Err(_) => {}
+        }
+    }
+}
+
+/// Preempts a worker now and then, until `is_over`.
+async fn preempt_until(world: &World, fleet: &mut [Process], job: (&str, u64), is_over: impl AsyncFn() -> bool) {
+    let started = Instant::now();
+    while !is_over().await {
+        assert!(started.elapsed() < PATIENCE, "the job has stalled");
+        sleep(world.faults.up_to(15.0)).await;
+        let victim = std::mem::replace(&mut fleet[world.faults.below(fleet.len())], world.worker(false));
+        if world.faults.below(2) == 0 {
+            victim.terminate().await;
+        }
+        // Once the queue has lost every message and the fleet has forgotten the job, only `enqueue` can revive it.
+        if world.queue.state.lock().unwrap().bodies().is_empty() && world.faults.below(10) == 0 {
+            insist(world, async || world.enqueue(job.0, TASKS, job.1).await).await;
+        }
+    }
+}
+
+async fn finish(world: &World, fleet: &mut [Process], job: (&str, u64)) {
+    preempt_until(world, fleet, job, async || world.outcome(job.0).await.is_some()).await;
+    assert_eq!(world.outcome(job.0).await, Some(Outcome::Done), "{:?}", world.keys(job.0).await);
+}
+
+/// Delivers once more every message that was ever sent, and waits until the workers have dealt with them all.
+async fn replay(world: &World) {
+    {
+        let mut queue = world.queue.state.lock().unwrap();
+        let mut bodies = queue.ever_sent.clone();
+        bodies.sort();
+        bodies.dedup();
+        bodies.into_iter().for_each(|body| queue.push(body, world.faults.up_to(5.0)));
+    }
+    world.until("the queue emptied", async || world.queue.state.lock().unwrap().bodies().is_empty()).await;
+    sleep(3 * LEASE).await;
+}
+
+async fn clean(world: &World, job: &Job) {
+    insist(world, async || job.clean(true).await).await;
+}
+
+async fn schedule(seed: u64, expected: &[Files; 2]) {
+    let world = World::new(seed, LEASE);
+    world.faults.roll_rates();
+    let faults = world.faults.clone();
+    world.script(move |_| Ok(faults.up_to(if faults.below(10) == 0 { 25.0 } else { 2.0 })));
+    let mut fleet: Vec<_> = (0..=world.faults.below(3)).map(|_| world.worker(false)).collect();
+    let enqueue = async |out, variant| insist(&world, async || world.enqueue(out, TASKS, variant).await).await;
+
+    if seed.is_multiple_of(4) {
+        // Another job in the same folder, cleaned away at any moment, must leave no trace in this one.
+        let (other, until) = (enqueue("out", 1).await, Instant::now() + world.faults.up_to(150.0));
+        preempt_until(&world, &mut fleet, ("out", 1), async || Instant::now() > until).await;
+        clean(&world, &other).await;
+    }
+    let job = enqueue("out", 0).await;
+    if seed % 4 == 1 {
+        enqueue("beside", 1).await;
+        finish(&world, &mut fleet, ("beside", 1)).await;
+    }
+    finish(&world, &mut fleet, ("out", 0)).await;
+
+    replay(&world).await;
+    assert_eq!(world.files("out").await, expected[0]);
+    assert!(seed % 4 != 1 || world.files("beside").await == expected[1]);
+    assert_eq!(world.outcome("out").await, Some(Outcome::Done));
+
+    clean(&world, &job).await;
+    replay(&world).await;
+    assert_eq!(world.keys("out").await, [""; 0]);
+    assert_eq!(world.queue.state.lock().unwrap().set_aside, [""; 0]);
+    for worker in fleet {
+        assert!(!worker.handle.is_finished(), "a worker gave up");
+        timeout(2 * SECOND, worker.terminate()).await.unwrap();
+    }
+}
+
+fn run_schedules(seeds: std::ops::Range<u64>) {
+    let expected = [0, 1].map(|variant| on_paused_clock(undisturbed(variant)));
+    assert!(expected[0].contains_key("info") && expected[0] != expected[1]);
+    for seed in seeds {
+        println!("seed {seed}");
+        on_paused_clock(schedule(seed, &expected));
+    }
+}
+
+#[test]
+fn forty_schedules_end_whole_and_identical() {
+    run_schedules(0..40);
+}
+
+#[test]
+#[ignore = "takes a minute: .ci/fleet"]
+fn a_thousand_more_end_whole_and_identical() {
+    run_schedules(40..1040);
+}
