@@ -1,3 +1,5 @@
 //! The `skelfleet` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    skelfleet::main(std::env::args_os()).into()
+}

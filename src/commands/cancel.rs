@@ -1,0 +1,25 @@
+//! `skelfleet cancel`: stop a job, keeping what it has done.
+
+use clap::Args;
+use tasks::{Outcome, Standing};
+
+use crate::{Result, flags::OutFlag, say};
+
+/// The flags of `cancel`.
+#[derive(Debug, Args)]
+pub struct Cancel {
+    #[command(flatten)]
+    out: OutFlag,
+}
+
+impl Cancel {
+    pub(super) async fn run(self) -> Result {
+        let job = self.out.open().await?;
+        let out = job.location();
+        match job.end(Outcome::Cancelled, None).await? {
+            Standing::Ended(end) if end.outcome != Outcome::Cancelled => say!("The job {} already.", end.outcome),
+            _ => say!("Cancelled. `skelfleet retry {out}` goes on with it, and `skelfleet clean {out}` removes it."),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+//! One module a command.
+
+pub mod cancel;
+pub mod clean;
+pub mod demo;
+pub mod enqueue;
+pub mod retry;
+pub mod run;
+pub mod status;
+pub mod work;
+
+use clap::Subcommand;
+
+use crate::Result;
+
+/// What `skelfleet` can do.
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Make a small volume of neurons, and skeletonize it
+    Demo(demo::Demo),
+    /// Skeletonize a volume on this machine
+    Run(run::Run),
+    /// Submit a job to a queue, for workers to carry through to its end
+    Enqueue(enqueue::Enqueue),
+    /// Run the tasks on a queue
+    Work(work::Work),
+    /// Show a job's progress, its failures and where its time went
+    Status(status::Status),
+    /// Go on with a job that failed or was cancelled
+    Retry(retry::Retry),
+    /// Stop a job, keeping what it has done
+    Cancel(cancel::Cancel),
+    /// Remove what a job wrote, and nothing else
+    Clean(clean::Clean),
+}
+
+impl Command {
+    /// Runs the command, and prints its results.
+    pub async fn run(self) -> Result {
+        match self {
+            Self::Demo(command) => command.run().await,
+            Self::Run(command) => command.run().await,
+            Self::Enqueue(command) => command.run().await,
+            Self::Work(command) => command.run().await,
+            Self::Status(command) => command.run().await,
+            Self::Retry(command) => command.run().await,
+            Self::Cancel(command) => command.run().await,
+            Self::Clean(command) => command.run().await,
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! `skelfleet run`: the worker loop on a queue of its own.
+
+use std::{sync::Arc, time::Instant};
+
+use clap::Args;
+use queue::SqliteQueue;
+use tasks::{Job, Options, Outcome, Plan, Report, Request, Standing, Worker};
+
+use crate::{
+    Error, Result,
+    flags::{JobFlags, MachineFlags},
+    progress, say, signals, summary,
+};
+
+/// The flags of `run`.
+#[derive(Debug, Args)]
+pub struct Run {
+    /// The job.
+    #[command(flatten)]
+    pub job: JobFlags,
+    /// What it may use.
+    #[command(flatten)]
+    pub machine: MachineFlags,
+}
+
+impl Run {
+    pub(super) async fn run(self) -> Result {
+        plan_and_run(self.job.request()?, &self.machine).await
+    }
+}
+
+pub(super) async fn plan_and_run(request: Request, machine: &MachineFlags) -> Result {
+    let job = Job::begin(Plan::new(request).await?).await?;
+    // Its user has been told the cause, and runs it again to see whether it is mended.
+    if matches!(job.standing().await?, Standing::Ended(end) if end.outcome == Outcome::Failed) {
+        job.reopen().await?;
+    }
+    run_and_summarize(job, machine).await
+}
+
+pub(super) async fn run_and_summarize(job: Job, machine: &MachineFlags) -> Result {
+    if say_if_done(&job).await? {
+        return Ok(());
+    }
+    let (job, started) = (Arc::new(job), Instant::now());
+    let report = run_here(job.clone(), machine, signals::listen()?).await?;
+    summary::result_lines(&job, &report).iter().for_each(|line| say!("{line}"));
+    say!("Took {}. {}.", summary::duration(started.elapsed().as_secs_f64()), summary::time_line(&report.usage));
+    Ok(())
+}
+
+/// Says so if the job needs no more work. A `--link` that came late is all that is left to do then.
+pub(super) async fn say_if_done(job: &Job) -> Result<bool> {
+    let is_done = matches!(job.settle().await?, Standing::Ended(end) if end.outcome == Outcome::Done);
+    if is_done {
+        let report = Report { link: job.link().await?, ..report(job).await? };
+        say!("This job is already done.");
+        summary::result_lines(job, &report).iter().for_each(|line| say!("{line}"));
+    }
+    Ok(is_done)
+}
+
+/// Carries a job to its end on this machine, with progress on stderr, unless `stop` gives a signal's number first.
+///
+/// The queue is in memory: storage says what is left to do, so a run that was killed leaves no lease to wait out.
+pub async fn run_here(job: Arc<Job>, machine: &MachineFlags, stop: impl Future<Output = u8>) -> Result<Report> {
+    let (queue, pipeline) = (Arc::new(SqliteQueue::in_memory()?), Arc::new(machine.pipeline()?));
+    let mut signal = None;
+    if tasks::submit(&job, &*pipeline, &*queue, None).await?.is_some() {
+        let options = Options { lease: Options::DEFAULT_LEASE, exit_when_done: true, shared_queue: None };
+        let worker = Worker::new(queue, pipeline.clone(), options);
+        worker.adopt(job.clone());
+        tokio::select! {
+            never = progress::show(worker.progress()) => match never {},
+            result = worker.clone().run(async { signal = Some(stop.await) }) => result?,
+        }
+    }
+    match (job.standing().await?, signal) {
+        (Standing::Ended(end), _) if end.outcome == Outcome::Done => report(&job).await,
+        (_, Some(signal)) => Err(Error::Interrupted(signal)),
+        _ => Err(Error::Ended(summary::ending(&job, &job.status(&*pipeline).await?))),
+    }
+}
+
+async fn report(job: &Job) -> Result<Report> {
+    let absent = || tasks::Error::Damaged(job.location().clone(), "its report.json has been deleted".into());
+    Ok(job.report().await?.ok_or_else(absent)?)
+}

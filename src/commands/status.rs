@@ -1,0 +1,81 @@
+//! `skelfleet status`: where a job stands, from its folder alone.
+
+use std::time::Duration;
+
+use clap::Args;
+use indicatif::HumanCount;
+use tasks::{Job, Outcome};
+
+use crate::{
+    Error, Result,
+    flags::{MachineFlags, OutFlag},
+    note, say,
+    summary::{self, count, duration},
+};
+
+/// The flags of `status`.
+#[derive(Debug, Args)]
+pub struct Status {
+    #[command(flatten)]
+    out: OutFlag,
+    /// Print one line of JSON
+    #[arg(long)]
+    json: bool,
+    /// Print again every few seconds until the job ends, and fail unless it ends as done
+    #[arg(long)]
+    watch: bool,
+}
+
+impl Status {
+    pub(super) async fn run(self) -> Result {
+        let (job, pipeline) = (self.out.open().await?, MachineFlags::for_looking()?);
+        // Each look costs a request for every thousand tasks, and one for every worker.
+        let pause = Duration::from_secs((2 + job.spec().grid().count() / 4000).min(60));
+        loop {
+            match job.status(&pipeline).await {
+                Err(error) if self.watch && error.is_transient() => note!("{error}"),
+                Err(error) => return Err(error.into()),
+                Ok(status) => {
+                    if self.json {
+                        say!("{}", serde_json::to_string(&status).map_err(std::io::Error::from)?);
+                    } else {
+                        say!("{}", lines(&job, &status, !self.watch || status.outcome.is_some()).join("\n"));
+                    }
+                    match (self.watch, status.outcome) {
+                        (false, _) | (_, Some(Outcome::Done)) => return Ok(()),
+                        (_, Some(outcome)) => return Err(Error::Ended(format!("the job {outcome}"))),
+                        (true, None) => {}
+                    }
+                }
+            }
+            tokio::time::sleep(pause).await;
+        }
+    }
+}
+
+fn lines(job: &Job, status: &tasks::Status, in_full: bool) -> Vec<String> {
+    let progress = status.progress.as_ref().map(summary::progress_line);
+    if !in_full {
+        return Vec::from_iter(progress);
+    }
+    let standing = status.outcome.map_or("is unfinished".into(), |outcome| outcome.to_string());
+    let mut lines = vec![format!("Job {} of {} {standing}.", status.id, job.spec().source.location)];
+    lines.extend(progress);
+    lines.extend(summary::failure_lines(status).iter().map(|line| format!("  {line}")));
+    lines.extend(status.report.iter().flat_map(|report| summary::result_lines(job, report)));
+
+    let usage = &status.usage;
+    if usage.tasks > 0 {
+        let slowest = usage.slowest.iter().map(|slow| format!("{} {}", slow.task, duration(slow.seconds)));
+        let mut requests = usage.input;
+        requests += usage.output;
+        let [gets, puts, lists] = [requests.gets, requests.puts, requests.lists].map(HumanCount);
+        lines.push(format!("{}, by {}", summary::time_line(usage), count(usage.workers, "worker")));
+        lines.push(format!("Slowest: {}", slowest.collect::<Vec<_>>().join(", ")));
+        lines.push(format!("Requests: {gets} GET, {puts} PUT, {lists} LIST"));
+    }
+    if matches!(status.outcome, Some(Outcome::Failed | Outcome::Cancelled)) {
+        lines.push(format!("`skelfleet retry {}` goes on with it.", job.location()));
+    }
+    lines
+}

@@ -1,0 +1,75 @@
+//! The flags that several commands share. Job flags keep Igneous's names and defaults.
+
+mod input;
+mod machine;
+mod merge;
+mod teasar;
+
+use clap::Args;
+pub use machine::MachineFlags;
+use store::Location;
+use tasks::{Job, Request};
+
+pub use self::{input::InputFlags, merge::MergeFlags, teasar::TeasarFlags};
+use crate::Result;
+
+/// Everything that describes a job.
+#[derive(Clone, Debug, Args)]
+pub struct JobFlags {
+    /// The skeleton folder [default: VOLUME/skeletons_mip_N, or NAME.skeletons beside a file or Zarr array]
+    #[arg(short, long, value_name = "OUT")]
+    out: Option<String>,
+    /// A task's size in voxels
+    #[arg(long, value_name = "X,Y,Z", default_value = "512,512,512", value_parser = parse_shape)]
+    shape: [u32; 3],
+    /// Point the volume's info at the result, even if it points elsewhere
+    #[arg(long)]
+    link: bool,
+    /// Keep the fragments, to merge them again with other settings
+    #[arg(long)]
+    keep_fragments: bool,
+    /// Igneous's switches for what is always on here
+    #[arg(long, hide = true, action = clap::ArgAction::Count, aliases = ["fix-branching", "fix-borders", "spatial-index"])]
+    sharded: u8,
+    #[command(flatten)]
+    input: InputFlags,
+    #[command(flatten)]
+    teasar: TeasarFlags,
+    #[command(flatten)]
+    merge: MergeFlags,
+}
+
+impl JobFlags {
+    /// What the flags ask for.
+    pub fn request(&self) -> Result<Request> {
+        Ok(Request {
+            out: self.out.as_deref().map(Location::parse).transpose()?,
+            shape: self.shape,
+            teasar: self.teasar.params(),
+            merge: self.merge.settings(),
+            keep_fragments: self.keep_fragments,
+            link: self.link,
+            ..self.input.request()?
+        })
+    }
+}
+
+/// Names a job that exists.
+#[derive(Clone, Debug, Args)]
+pub struct OutFlag {
+    /// The job's skeleton folder
+    #[arg(value_name = "OUT")]
+    out: String,
+}
+
+impl OutFlag {
+    /// Opens the job.
+    pub async fn open(&self) -> Result<Job> {
+        Ok(Job::open(&Location::parse(&self.out)?).await?)
+    }
+}
+
+fn parse_shape(text: &str) -> Result<[u32; 3], &'static str> {
+    let sides: Option<Vec<u32>> = text.split([',', 'x']).map(|side| side.trim().parse().ok()).collect();
+    sides.and_then(|sides| sides.try_into().ok()).ok_or("expected three whole numbers, such as 512,512,512")
+}

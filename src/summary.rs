@@ -1,0 +1,117 @@
+//! Jobs in words.
+
+use std::time::Duration;
+
+use indicatif::{HumanBytes, HumanCount};
+use tasks::{Job, Link, Outcome, Progress, Report, Status, Usage};
+
+/// How many labels or failures are named before "and N more".
+const MOST_NAMED: usize = 5;
+
+/// A number with its noun: "1 task", "2,000 tasks".
+pub(crate) fn count(number: impl Into<u64>, noun: &str) -> String {
+    let number = number.into();
+    format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
+pub(crate) fn duration(seconds: f64) -> String {
+    match Duration::try_from_secs_f64(seconds).unwrap_or_default().as_secs() {
+        0..10 => format!("{seconds:.2} s"),
+        whole @ 10..120 => format!("{whole} s"),
+        whole @ 120..7200 => format!("{} min", whole / 60),
+        _ => format!("{:.1} h", seconds / 3600.0),
+    }
+}
+
+pub(crate) fn progress_line(progress: &Progress) -> String {
+    let done = HumanCount(progress.done.min(progress.tasks).into());
+    let mut line = format!("{}: {done} of {}", progress.phase, count(progress.tasks, "task"));
+    if progress.failed > 0 {
+        line += &format!(", {} failed", progress.failed);
+    }
+    if let Some((rate, eta)) = progress.rate_and_eta() {
+        line += &format!(", {rate:.2} a second, ETA {}", duration(eta));
+    }
+    line
+}
+
+/// What a finished job made, and whatever the user should know about it.
+pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
+    let result = &report.result;
+    let mut lines = vec![format!(
+        "{} ({:.3} mm of cable, {}) from {} in {}",
+        count(result.skeletons, "skeleton"),
+        result.cable_length / 1e6,
+        HumanBytes(result.bytes),
+        count(report.forge_tasks, "task"),
+        job.location(),
+    )];
+    let mut left_out = Vec::new();
+    if result.dust_labels > 0 {
+        left_out.push(format!("{} under --dust-threshold", count(result.dust_labels, "label")));
+    }
+    if result.short_labels > 0 {
+        left_out.push(format!("{} under --min-cable-length", count(result.short_labels, "label")));
+    }
+    if result.skeletons == 0 {
+        lines.push(match (report.empty_tasks == report.forge_tasks, &report.spec.labels) {
+            (true, None) => "There is no skeleton, since every voxel is background.".into(),
+            (true, Some(_)) => "There is no skeleton, since no voxel has any of --labels.".into(),
+            (false, _) => format!(
+                "There is no skeleton, since no object has more than --dust-threshold ({}) voxels and \
+                 --min-cable-length ({}) nm of cable.",
+                report.spec.teasar.dust_threshold, report.spec.merge.min_cable_length
+            ),
+        });
+    } else if !left_out.is_empty() {
+        lines.push(format!("Left out: {}.", left_out.join(", ")));
+    }
+    for (labels, fate) in [(&result.uncleaned, "Kept without clean-up"), (&result.skipped, "Skipped as too large")] {
+        if !labels.is_empty() {
+            let named = labels.iter().map(|label| label.0.to_string());
+            lines.push(format!("{fate}: {}.", first_few(named, labels.len()).join(", ")));
+        }
+    }
+    if report.absent_chunks > 0 {
+        lines.push(format!("{} counted as background.", count(report.absent_chunks, "absent chunk")));
+    }
+    lines.extend(link_line(&report.link));
+    lines
+}
+
+pub(crate) fn link_line(link: &Link) -> Option<String> {
+    match link {
+        Link::Untouched => None,
+        Link::Set => Some("The volume's info points at these skeletons.".into()),
+        Link::PointsElsewhere(key) => Some(format!("The volume's info still points at {key}; --link changes that.")),
+        Link::Failed(cause) => Some(format!("The volume's info was not updated: {cause}. --link tries again.")),
+    }
+}
+
+pub(crate) fn time_line(usage: &Usage) -> String {
+    let stages = usage.seconds.stages().map(|(stage, seconds)| format!("{stage} {}", duration(seconds)));
+    format!("Time in tasks: {}", stages.join(", "))
+}
+
+/// Why a job ended short, or which tasks an open one has set aside.
+pub(crate) fn failure_lines(status: &Status) -> Vec<String> {
+    let named = status.failures.iter().map(|failure| format!("{}: {}", failure.task, failure.cause));
+    status.cause.iter().cloned().chain(first_few(named, status.tasks_failed as usize)).collect()
+}
+
+/// The error of a local run that ended short.
+pub(crate) fn ending(job: &Job, status: &Status) -> String {
+    let (out, causes) = (job.location(), failure_lines(status));
+    match (status.outcome, &causes[..]) {
+        (Some(Outcome::Cancelled), _) => format!("the job was cancelled; `skelfleet retry {out}` goes on with it"),
+        (_, [cause]) => format!("{cause}\nThe job in {out} is unfinished. Mend that, and the same command resumes it."),
+        _ => format!(
+            "tasks failed:\n  {}\nThe job in {out} is unfinished. Mend them, and the same command resumes it.",
+            causes.join("\n  ")
+        ),
+    }
+}
+
+fn first_few(items: impl Iterator<Item = String>, total: usize) -> Vec<String> {
+    items.take(MOST_NAMED).chain((total > MOST_NAMED).then(|| format!("and {} more", total - MOST_NAMED))).collect()
+}
