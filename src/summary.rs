@@ -5,7 +5,7 @@ use std::time::Duration;
 use indicatif::{HumanBytes, HumanCount};
 use tasks::{Job, Link, Outcome, Progress, Report, Status, Usage};
 
-/// How many labels or failures are named before "and N more".
+/// How many failures are named before "and N more".
 const MOST_NAMED: usize = 5;
 
 /// A number with its noun: "1 task", "2,000 tasks".
@@ -53,24 +53,13 @@ pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
     if result.short_labels > 0 {
         left_out.push(format!("{} under --min-cable-length", count(result.short_labels, "label")));
     }
-    if result.skeletons == 0 {
-        lines.push(match (report.empty_tasks == report.forge_tasks, &report.spec.labels) {
-            (true, None) => "There is no skeleton, since every voxel is background.".into(),
-            (true, Some(_)) => "There is no skeleton, since no voxel has any of --labels.".into(),
-            (false, _) => format!(
-                "There is no skeleton, since no object has more than --dust-threshold ({}) voxels and \
-                 --min-cable-length ({}) nm of cable.",
-                report.spec.teasar.dust_threshold, report.spec.merge.min_cable_length
-            ),
-        });
-    } else if !left_out.is_empty() {
+    if result.skeletons > 0 && !left_out.is_empty() {
         lines.push(format!("Left out: {}.", left_out.join(", ")));
     }
-    for (labels, fate) in [(&result.uncleaned, "Kept without clean-up"), (&result.skipped, "Skipped as too large")] {
-        if !labels.is_empty() {
-            let named = labels.iter().map(|label| label.0.to_string());
-            lines.push(format!("{fate}: {}.", first_few(named, labels.len()).join(", ")));
-        }
+    match (report.empty_tasks == report.forge_tasks, &report.spec.labels) {
+        (true, None) => lines.push("There is no skeleton: every voxel is background.".into()),
+        (true, Some(_)) => lines.push("There is no skeleton: no voxel has any of --labels.".into()),
+        (false, _) => lines.extend(result.warnings()),
     }
     if report.absent_chunks > 0 {
         lines.push(format!("{} counted as background.", count(report.absent_chunks, "absent chunk")));
@@ -79,7 +68,7 @@ pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
     lines
 }
 
-pub(crate) fn link_line(link: &Link) -> Option<String> {
+fn link_line(link: &Link) -> Option<String> {
     match link {
         Link::Untouched => None,
         Link::Set => Some("The volume's info points at these skeletons.".into()),
@@ -96,7 +85,8 @@ pub(crate) fn time_line(usage: &Usage) -> String {
 /// Why a job ended short, or which tasks an open one has set aside.
 pub(crate) fn failure_lines(status: &Status) -> Vec<String> {
     let named = status.failures.iter().map(|failure| format!("{}: {}", failure.task, failure.cause));
-    status.cause.iter().cloned().chain(first_few(named, status.tasks_failed as usize)).collect()
+    let more = (status.tasks_failed as usize).checked_sub(MOST_NAMED).filter(|&more| more > 0);
+    status.cause.iter().cloned().chain(named.take(MOST_NAMED)).chain(more.map(|n| format!("and {n} more"))).collect()
 }
 
 /// The error of a local run that ended short.
@@ -110,8 +100,4 @@ pub(crate) fn ending(job: &Job, status: &Status) -> String {
             causes.join("\n  ")
         ),
     }
-}
-
-fn first_few(items: impl Iterator<Item = String>, total: usize) -> Vec<String> {
-    items.take(MOST_NAMED).chain((total > MOST_NAMED).then(|| format!("and {} more", total - MOST_NAMED))).collect()
 }

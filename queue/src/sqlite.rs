@@ -194,9 +194,9 @@ impl Queue for SqliteQueue {
     }
 
     async fn counts(&self) -> Result<Counts, Error> {
-        let sql = "SELECT count(*) FILTER (visible_at_ms <= ?1), count(*) FILTER (visible_at_ms > ?1) FROM messages";
+        let sql = "SELECT count(*) FILTER (WHERE visible_at_ms <= ?1), count(*) FROM messages";
         let count = |c: &mut Connection| c.query_one(sql, [from_now_ms(Duration::ZERO)], |row| row.try_into());
-        let (visible, hidden): (i64, i64) = self.call(count).await?;
-        Ok(Counts { visible: visible as u64, hidden: hidden as u64 })
+        let (visible, all): (i64, i64) = self.call(count).await?;
+        Ok(Counts { visible: visible as u64, hidden: (all - visible) as u64 })
     }
 }

@@ -8,7 +8,6 @@ use volume::Format;
 use crate::{Error, Job, Result, Spec, job::to_json};
 
 const KEY: &str = "skeletons";
-const MOST_INFO_BYTES: usize = 64 << 20;
 
 /// What became of the volume's `skeletons` key.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,8 +73,7 @@ impl Job {
     async fn edit_info<T>(&self, edit: impl FnOnce(&mut Map<String, Value>, Option<&str>) -> T) -> Result<T> {
         let volume = Store::open(&self.spec().source.location).await?;
         let damaged = |cause: String| Error::Damaged(volume.location().join("info"), cause);
-        let object = volume.get_object("info").await?.ok_or_else(|| damaged("it is absent".into()))?;
-        let text = object.compression.decompress(&object.bytes, MOST_INFO_BYTES).map_err(|e| damaged(e.to_string()))?;
+        let text = volume.get("info").await?.ok_or_else(|| damaged("it is absent".into()))?;
         let before: Map<String, Value> = serde_json::from_slice(&text).map_err(|cause| damaged(cause.to_string()))?;
         let mut after = before.clone();
         let result = edit(&mut after, before.get(KEY).and_then(Value::as_str).filter(|key| !key.is_empty()));

@@ -120,7 +120,7 @@ impl Worker {
             self.queue.send(vec![delivery.body.clone()]).await?;
             return Ok(Verdict::Delete);
         }
-        known.memory().parked = Some(delivery.receipt.clone());
+        known.park(delivery.receipt.clone(), pause);
         Ok(Verdict::Hide(pause))
     }
 

@@ -27,8 +27,8 @@ pub(super) struct Known {
 
 pub(super) struct Memory {
     pub usage: Usage,
-    /// The job's `advance` message, if this worker hid it.
-    pub parked: Option<Receipt>,
+    /// The job's `advance` messages that this worker hid, and when each may be back.
+    parked: Vec<(Receipt, Instant)>,
     /// Whether a task has ended here since this worker last advanced the job.
     pub has_news: bool,
     open_at: Option<Instant>,
@@ -40,6 +40,17 @@ pub(super) struct Memory {
 impl Known {
     pub fn memory(&self) -> MutexGuard<'_, Memory> {
         lock(&self.memory)
+    }
+
+    pub fn park(&self, receipt: Receipt, pause: Duration) {
+        let (mut memory, now) = (self.memory(), Instant::now());
+        memory.parked.retain(|&(_, until)| until > now);
+        // SQS rounds a pause up to a whole second.
+        memory.parked.push((receipt, now + pause + Duration::from_secs(1)));
+    }
+
+    fn take_parked(&self) -> Vec<Receipt> {
+        self.memory().parked.drain(..).map(|(receipt, _)| receipt).collect()
     }
 
     pub fn was_just_open(&self) -> bool {
@@ -57,7 +68,7 @@ impl Worker {
         let (key, now) = ((job.location().clone(), job.id()), Instant::now());
         let memory = Mutex::new(Memory {
             usage: Usage { workers: 1, ..Usage::default() },
-            parked: None,
+            parked: Vec::new(),
             has_news: false,
             open_at: None,
             ledger_at: now,
@@ -102,7 +113,7 @@ impl Worker {
     }
 
     pub(super) fn parked_receipts(&self) -> Vec<Receipt> {
-        self.known().iter().filter_map(|known| known.memory().parked.take()).collect()
+        self.known().iter().flat_map(|known| known.take_parked()).collect()
     }
 
     /// Writes the ledger if it is due or `now` is set, and says whether it did. Follow it with [`Self::is_open`].
@@ -136,13 +147,9 @@ impl Worker {
     /// Looks after the known jobs while there is nothing else to do. True if `may_exit` and all is done.
     pub(super) async fn idle(&self, may_exit: bool) -> Result<bool> {
         let mut has_woken = false;
-        for known in self.known() {
-            let parked = {
-                let mut memory = known.memory();
-                if memory.has_news { memory.parked.take() } else { None }
-            };
+        for known in self.known().iter().filter(|known| known.memory().has_news) {
             // The phase may be whole, so the next look need not wait for its time.
-            if let Some(receipt) = parked {
+            for receipt in known.take_parked() {
                 has_woken |= self.queue.hide(&receipt, Duration::ZERO).await.is_ok();
             }
         }

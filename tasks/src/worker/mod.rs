@@ -170,10 +170,11 @@ impl Loop {
         self.stopping.send_replace(true);
         let worker = &self.worker;
         let release = async {
-            let mut receipts = worker.parked_receipts();
+            let mut receipts = Vec::new();
             while let Ok(Some(handled)) = timeout_at(deadline, self.handlers.join_next()).await {
                 receipts.extend(handled.ok().and_then(Result::ok).flatten());
             }
+            receipts.extend(worker.parked_receipts());
             // A private queue ends with the process.
             if worker.options.shared_queue.is_some() {
                 if let Ok(Some(Ok((_, Ok(deliveries))))) = timeout_at(deadline, self.receiving.join_next()).await {

@@ -60,7 +60,11 @@ async fn sigterm_releases_every_lease_and_is_never_a_failure() {
         let worker = world.worker(true);
         started(&world, FIRST, preemption).await;
         tokio::time::timeout(2 * SECOND, worker.terminate()).await.unwrap();
-        assert_eq!((world.queue.state.lock().unwrap().counts().hidden, world.tasks_running()), (0, 0));
+        assert_eq!(
+            (world.queue.state.lock().unwrap().counts().hidden, world.tasks_running()),
+            (0, 0),
+            "preemption {preemption}"
+        );
     }
     world.worker(true).exit().await;
     assert_eq!(world.outcome("out").await, Some(Outcome::Done));

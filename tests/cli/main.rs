@@ -1,0 +1,9 @@
+//! The real binary, end to end, on volumes that the tests make.
+
+mod common;
+mod input;
+mod jobs;
+mod refusals;
+mod volumes;
+#[cfg(unix)]
+mod workers;

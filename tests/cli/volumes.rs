@@ -1,0 +1,57 @@
+//! Volumes at the edges of what is possible.
+
+use cutout::Cutout;
+
+use crate::common::{Sandbox, reach_of_one_tree, tube};
+
+const ONE_TASK_AND_MANY: [(&str, &str); 2] = [("one", ""), ("many", "--shape 32,32,32")];
+
+#[test]
+fn a_flat_volume_has_skeletons() {
+    let sandbox = Sandbox::with(&Cutout::from_fn([200, 40, 1], |[_, y, _]| u64::from(y.abs_diff(20) < 5)).unwrap());
+    for (out, flags) in ONE_TASK_AND_MANY {
+        assert!(reach_of_one_tree(&sandbox.skeletons(out, flags)[&1], 0) >= 190.0 * 16.0);
+    }
+}
+
+#[test]
+fn a_volume_one_voxel_wide_is_its_own_skeleton() {
+    for (axis, step) in [16.0, 16.0, 40.0].into_iter().enumerate() {
+        let sandbox =
+            Sandbox::with(&Cutout::filled(std::array::from_fn(|a| if a == axis { 100 } else { 1 }), 3).unwrap());
+        for (out, flags) in ONE_TASK_AND_MANY {
+            let line = &sandbox.skeletons(out, &format!("{flags} --dust-threshold 10"))[&3];
+            assert_eq!((line.vertices.len(), reach_of_one_tree(line, axis)), (100, 99.0 * step));
+        }
+    }
+}
+
+#[test]
+fn a_volume_of_one_label_is_one_tree() {
+    let sandbox = Sandbox::with(&Cutout::filled([40, 40, 80], 5).unwrap());
+    for (out, flags) in ONE_TASK_AND_MANY {
+        assert!(reach_of_one_tree(&sandbox.skeletons(out, flags)[&5], 2) >= 70.0 * 40.0);
+    }
+}
+
+#[test]
+fn a_job_with_no_skeleton_says_why() {
+    let sandbox = Sandbox::with(&Cutout::filled([40, 40, 40], 0).unwrap());
+    assert!(sandbox.ok("run volume --shape 32,32,32 -o out").contains("every voxel is background"));
+    assert_eq!(sandbox.json("out/info")["@type"], "neuroglancer_skeletons");
+    assert!(Sandbox::with(&Cutout::filled([1, 1, 1], 1).unwrap()).ok("run volume").contains("--dust-threshold"));
+    assert!(Sandbox::with(&tube()).ok("run volume --min-cable-length 1e6").contains("--min-cable-length"));
+}
+
+#[test]
+fn the_whole_range_of_labels_survives() {
+    let labels = [1, (1 << 31) - 1, 1 << 31, (1 << 32) + 1, (1 << 53) + 1, (1 << 63) - 1, 1 << 63, u64::MAX];
+    let sandbox = Sandbox::with(&Cutout::from_fn([96, 48, 4], |[_, y, _]| labels[y / 6]).unwrap());
+    for (out, flags) in ONE_TASK_AND_MANY {
+        let skeletons = sandbox.skeletons(out, flags);
+        assert_eq!(Vec::from_iter(skeletons.keys().copied()), labels);
+        for (label, skeleton) in skeletons {
+            assert!(skeleton.vertices.iter().all(|vertex| labels[(vertex[1] / 16.0) as usize / 6] == label));
+        }
+    }
+}
