@@ -28,7 +28,7 @@ async fn sqlite_in_memory_conforms() {
 }
 
 #[tokio::test]
-#[ignore = "needs an SQS stand-in: .ci/fleet"]
+#[ignore = "needs an SQS stand-in: .ci/run fleet"]
 async fn sqs_conforms() {
     assert!(std::env::var("AWS_ENDPOINT_URL").unwrap().starts_with("http://127.0.0.1:"));
     let client = aws_sdk_sqs::Client::new(&store::aws::config().await);

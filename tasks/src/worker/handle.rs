@@ -71,6 +71,7 @@ impl Worker {
             debug!("dropping a message of a job that has ended");
             return Ok(Verdict::Delete);
         }
+        debug!("starting");
         match message.task {
             Some(task) => self.handle_task(&known, task, delivery).await,
             None => self.handle_advance(&known, delivery).await,

@@ -126,7 +126,7 @@ fn forty_schedules_end_whole_and_identical() {
 }
 
 #[test]
-#[ignore = "takes a minute: .ci/fleet"]
+#[ignore = "takes a minute: .ci/run fleet"]
 fn a_thousand_more_end_whole_and_identical() {
     run_schedules(40..1040);
 }

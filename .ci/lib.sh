@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# Sourced by each topic, from the repository's root. Each `need_` function installs or builds what is missing.
+set -euo pipefail
+
+# The real data and the judge are not part of the repository.
+export SHARED=${SKELFLEET_SHARED:-$PWD/../shared}
+TOOLS=${SKELFLEET_TOOLS:-${TMPDIR:-/tmp}/skelfleet-tools}
+export AWS_EC2_METADATA_DISABLED=true PYTHONDONTWRITEBYTECODE=1
+
+# Sets SKELFLEET to the release binary, unless it already names one.
+need_binary() {
+  if [ -z "${SKELFLEET:-}" ]; then
+    cargo build --release --locked
+    SKELFLEET=$(realpath "${CARGO_TARGET_DIR:-target}/release/skelfleet")
+  fi
+  export SKELFLEET
+}
+
+# Sets PEERS to the bin folder of Igneous, CloudVolume, TensorStore, moto and pytest.
+need_peers() {
+  PEERS=$(sh "$SHARED/judge/setup.sh")
+  [ -x "$PEERS/pytest" ] || "$PEERS/pip" install --quiet pytest
+}
+
+# Puts a program from conda-forge on PATH: need_program PROGRAM [PACKAGE].
+need_program() {
+  PATH=$PATH:$TOOLS/$1/bin
+  command -v "$1" >/dev/null || micromamba create --quiet --yes --prefix "$TOOLS/$1" --channel conda-forge "${2:-$1}"
+}
+
+# Puts a Python tool on PATH: need_python_tool PROGRAM VERSION.
+need_python_tool() {
+  local venv=$TOOLS/$1-$2
+  [ -x "$venv/bin/$1" ] || { python3 -m venv "$venv" && "$venv/bin/pip" install --quiet "$1==$2"; }
+  PATH=$venv/bin:$PATH
+}
+
+# Runs these files of tests/peers/ against the release binary.
+run_pytest() {
+  need_binary
+  need_peers
+  "$PEERS/pytest" -p no:cacheprovider --quiet --capture=no "$@"
+}
