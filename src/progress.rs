@@ -22,7 +22,8 @@ pub(crate) async fn show(latest: Receiver<Option<Progress>>) -> Infallible {
     loop {
         tokio::time::sleep(REDRAW).await;
         let Some(progress) = latest.borrow().clone() else { continue };
-        let line = progress_line(&progress);
+        let hint = if progress.failed > 0 { " (`skelfleet status` names the causes)" } else { "" };
+        let line = progress_line(&progress) + hint;
         if !bar.is_hidden() {
             bar.set_length(progress.tasks.into());
             bar.set_position(progress.done.into());

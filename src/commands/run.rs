@@ -53,7 +53,7 @@ pub(super) async fn run_and_summarize(job: Job, machine: &MachineFlags) -> Resul
 pub(super) async fn say_if_done(job: &Job) -> Result<bool> {
     let is_done = matches!(job.settle().await?, Standing::Ended(end) if end.outcome == Outcome::Done);
     if is_done {
-        let report = Report { link: job.link().await?, ..report(job).await? };
+        let report = Report { link: job.link().await?, ..job.finished_report().await? };
         say!("This job is already done.");
         summary::result_lines(job, &report).iter().for_each(|line| say!("{line}"));
     }
@@ -76,13 +76,8 @@ pub async fn run_here(job: Arc<Job>, machine: &MachineFlags, stop: impl Future<O
         }
     }
     match (job.standing().await?, signal) {
-        (Standing::Ended(end), _) if end.outcome == Outcome::Done => report(&job).await,
+        (Standing::Ended(end), _) if end.outcome == Outcome::Done => Ok(job.finished_report().await?),
         (_, Some(signal)) => Err(Error::Interrupted(signal)),
         _ => Err(Error::Ended(summary::ending(&job, &job.status(&*pipeline).await?))),
     }
-}
-
-async fn report(job: &Job) -> Result<Report> {
-    let absent = || tasks::Error::Damaged(job.location().clone(), "its report.json has been deleted".into());
-    Ok(job.report().await?.ok_or_else(absent)?)
 }

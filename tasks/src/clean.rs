@@ -5,7 +5,11 @@ use std::{fs, time::Duration};
 use merge::Step;
 use store::Store;
 
-use crate::{End, Job, Outcome, Phase, Result, Standing, finish::REPORT_FILE, job::JOB_FILE};
+use crate::{
+    End, Job, JobId, Outcome, Phase, Result, Standing,
+    finish::REPORT_FILE,
+    job::{JOB_FILE, OWN_FOLDERS},
+};
 
 /// A task that writes the result looks this often for the job's end.
 pub(crate) const WATCH_INTERVAL: Duration = Duration::from_secs(2);
@@ -30,7 +34,7 @@ impl Job {
         let standing = self.standing().await?;
         match &standing {
             Standing::Ended(End { outcome: Outcome::Done, .. }) => self.remove_work().await?,
-            Standing::Gone => self.remove_folders().await?,
+            Standing::Gone => remove_own_folders(&self.out, self.id()).await?,
             _ => {}
         }
         Ok(standing)
@@ -59,15 +63,8 @@ impl Job {
         remove_folder(&self.kept_fragments()?).await?;
         remove_folder(&self.state).await?;
         self.out.delete([JOB_FILE]).await?;
-        self.remove_folders().await?;
+        remove_own_folders(&self.out, self.id()).await?;
         Ok(Cleaned::Everything)
-    }
-
-    async fn remove_folders(&self) -> Result<()> {
-        for folder in [&self.work, &self.kept_fragments()?, &self.state] {
-            remove_folder(folder).await?;
-        }
-        Ok(())
     }
 
     async fn remove_work(&self) -> Result<()> {
@@ -97,6 +94,14 @@ impl Job {
 
 fn is_made_of(text: &str, besides_digits: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_digit() || besides_digits.contains(c))
+}
+
+/// Deletes what is left of a job that is gone.
+pub(crate) async fn remove_own_folders(out: &Store, id: JobId) -> Result<()> {
+    for folder in OWN_FOLDERS {
+        remove_folder(&out.child(&format!("{folder}/{id}"))?).await?;
+    }
+    Ok(())
 }
 
 /// Deletes a folder that only the job writes to, and on disk its parent too if that is then empty.

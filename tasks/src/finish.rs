@@ -4,7 +4,7 @@ use merge::Merger;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Job, JobId, Link, Notes, Result, Spec, Time, Usage,
+    Error, Job, JobId, Link, Notes, Result, Spec, Time, Usage,
     job::{FORMAT_VERSION, program, read_json, to_json},
 };
 
@@ -82,6 +82,14 @@ impl Job {
         };
         self.out.create(REPORT_FILE, to_json(&report)).await?;
         Ok(())
+    }
+
+    /// The report of a job that is done, or an error if someone has since deleted its result.
+    pub async fn finished_report(&self) -> Result<Report> {
+        let cause =
+            "its job is done, but files of the result are gone; run `skelfleet clean --results` and start again";
+        let report = self.out.head("info").await?.and(self.report().await?);
+        report.ok_or_else(|| Error::Damaged(self.location().clone(), cause.into()))
     }
 
     /// The report, once the job has finished.

@@ -22,6 +22,8 @@ use crate::{Error, Plan, Result, Spec, Time, plan::geometry};
 pub(crate) const JOB_FILE: &str = "job.json";
 /// Covers `job.json`, `report.json`, and everything in `state/` and `work/` but the merge's own files.
 pub(crate) const FORMAT_VERSION: u64 = 1;
+/// Each holds a folder named by the job's id.
+pub(crate) const OWN_FOLDERS: [&str; 3] = ["work", "fragments", "state"];
 /// The start of `job.json`, which holds the id. The rest may list millions of labels.
 const HEAD_BYTES: u64 = 256;
 
@@ -86,7 +88,7 @@ impl Job {
     pub async fn begin_in(out: Store, spec: Spec) -> Result<Self> {
         spec.validate()?;
         // Listed first: whatever a job wrote, it wrote after its `job.json`.
-        let is_data = |entry: &store::Entry| std::future::ready(!matches!(&*entry.key, "" | ".DS_Store"));
+        let is_data = |entry: &store::Entry| std::future::ready(!is_debris(&entry.key));
         let occupant = out.list_stream("").try_filter(is_data).try_next().await?;
         if out.head(JOB_FILE).await?.is_none() {
             if let Some(entry) = occupant {
@@ -185,6 +187,15 @@ impl Job {
     pub(crate) async fn exists(&self) -> Result<bool> {
         let head = self.out.get_slice(JOB_FILE, 0..HEAD_BYTES).await?;
         Ok(head.is_some_and(|head| String::from_utf8_lossy(&head.bytes).contains(&self.id().to_string())))
+    }
+}
+
+/// Whether a file is nobody's data: a file browser's, or what a late worker wrote for a job that has been cleaned.
+fn is_debris(key: &str) -> bool {
+    match key.split('/').collect::<Vec<_>>()[..] {
+        [""] | [".DS_Store"] => true,
+        [folder, id, _, ..] => OWN_FOLDERS.contains(&folder) && id.len() == 16 && u64::from_str_radix(id, 16).is_ok(),
+        _ => false,
     }
 }
 

@@ -37,6 +37,8 @@ fn the_same_command_on_a_finished_job_changes_nothing() {
     assert!(sandbox.ok("enqueue volume --soma-detect inf --queue queue").contains("already done"));
     assert!(sandbox.ok("cancel volume/skeletons_mip_0").contains("is done"));
     assert!(sandbox.files("volume") == before);
+    fs::remove_file(sandbox.path("volume/skeletons_mip_0/info")).unwrap();
+    sandbox.fails("run volume --soma-detect inf", &["are gone", "clean --results"]);
 }
 
 #[test]

@@ -30,6 +30,7 @@ SECRETS = {
 @dataclass(frozen=True)
 class Endpoint:
     port: int
+    pid: int
 
     @property
     def url(self) -> str:
@@ -87,7 +88,7 @@ def server(command: Callable[[int], list[str]], **options: Any) -> Iterator[Endp
                     break
                 time.sleep(0.1)
             assert process.poll() is None, f"{command(port)} did not start"
-            yield Endpoint(port)
+            yield Endpoint(port, process.pid)
         finally:
             process.kill()
 
@@ -141,7 +142,7 @@ def proxy(target: Endpoint, handle: Callable[[str, bytes, Forward], Reply]) -> I
     with Server(("127.0.0.1", 0), Handler) as listener:
         threading.Thread(target=listener.serve_forever, daemon=True).start()
         try:
-            yield Endpoint(listener.server_address[1])
+            yield Endpoint(listener.server_address[1], os.getpid())
         finally:
             listener.shutdown()
 

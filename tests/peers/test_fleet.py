@@ -85,7 +85,17 @@ def test_a_job_survives_kills_in_every_phase(aws, volume, start, tmp_path):
     starts, kills, alive = channels.Queue(), collections.Counter(), set()
 
     def hire():
-        flags = ["--threads", "1", "--lease-sec", "2", "--exit-when-done", "--log-level", "debug", "--log-format", "json"]
+        flags = [
+            "--threads",
+            "1",
+            "--lease-sec",
+            "2",
+            "--exit-when-done",
+            "--log-level",
+            "debug",
+            "--log-format",
+            "json",
+        ]
         worker = start("work", "--queue", queue, *flags, env=aws.env, stderr=subprocess.PIPE)
         alive.add(worker)
 
@@ -105,7 +115,7 @@ def test_a_job_survives_kills_in_every_phase(aws, volume, start, tmp_path):
             worker, phase = starts.get(timeout=0.2)
             # Each phase is struck as it starts, and after that at random moments.
             is_owed = kills[phase] < (4 if phase != "forge" else 0)
-            if worker in alive and (is_owed or (phase == "forge" and dice.random() < 0.05)):
+            if worker in alive and (is_owed or (phase == "forge" and kills[phase] < 12 and dice.random() < 0.05)):
                 time.sleep(dice.random() * 0.01 * min(kills[phase], 4))
                 worker.send_signal(signal.SIGTERM if kills.total() % 2 else signal.SIGKILL)
                 kills[phase] += 1

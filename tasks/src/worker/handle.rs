@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use queue::Delivery;
+use store::Store;
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep},
@@ -13,7 +14,7 @@ use super::{Worker, backoff, known::Known};
 use crate::{
     Error, Outcome, Phase, Result, Seconds, Standing, Task,
     advance::{Advance, Sending},
-    clean::WATCH_INTERVAL,
+    clean::{WATCH_INTERVAL, remove_own_folders},
     message::Message,
     state::ATTEMPTS,
 };
@@ -63,11 +64,19 @@ impl Worker {
 
     async fn dispatch(&self, message: &Message, delivery: &Delivery) -> Result<Verdict> {
         let Some(known) = self.find(message).await? else {
+            // Its last holder may have died between writing and tidying.
+            if delivery.receives > 1 {
+                remove_own_folders(&Store::open(&message.job).await?, message.id).await?;
+            }
             warn!("dropping a message, since {} does not hold its job", message.job);
             return Ok(Verdict::Delete);
         };
-        let is_forge = message.task.is_some_and(|task| task.phase == Phase::Forge);
-        if !((is_forge && known.was_just_open()) || self.is_open(&known).await?) {
+        let is_open = match message.task {
+            Some(task) if task.phase == Phase::Forge && known.was_just_open() => true,
+            Some(_) if delivery.receives == 1 => self.is_open(&known).await?,
+            _ => self.settle(&known).await?,
+        };
+        if !is_open {
             debug!("dropping a message of a job that has ended");
             return Ok(Verdict::Delete);
         }
@@ -93,7 +102,7 @@ impl Worker {
         let advance =
             Advance { queue: &*self.queue, address: self.options.shared_queue.as_deref(), steps: &*self.steps };
         let stepped = advance.step(job, Sending::IfDue(lease)).await;
-        if !self.is_open(known).await? {
+        if !self.settle(known).await? {
             info!("the job in {} has ended", job.location());
             return Ok(Verdict::Delete);
         }
@@ -128,7 +137,7 @@ impl Worker {
     async fn handle_task(&self, known: &Known, task: Task, delivery: &Delivery) -> Result<Verdict> {
         let job = &known.job;
         if task.phase == Phase::Finish {
-            self.write_ledger(known, true).await?;
+            self.write_ledger(known).await?;
         }
         let result = tokio::select! {
             biased;
@@ -143,17 +152,20 @@ impl Worker {
             });
         }
         known.memory().has_news = true;
-        let written = self.write_ledger(known, false).await;
-        if !self.is_open(known).await? {
+        let written = if known.is_ledger_due(false) { self.write_ledger(known).await } else { Ok(()) };
+        if !self.settle(known).await? {
             return Ok(Verdict::Delete);
         }
         match result {
-            Ok(_) => written.map(|_| Verdict::Delete),
+            Ok(_) => written.map(|()| Verdict::Delete),
             Err(error) if error.is_transient() && self.may_try_again(delivery) => Err(error),
             Err(error) => {
-                info!("setting the task aside: {error}");
+                // Under `run`, the closing error names it.
+                if self.options.shared_queue.is_some() {
+                    error!("setting the task aside: {error}");
+                }
                 let recorded = job.record_failure(task, &error).await;
-                self.is_open(known).await?;
+                self.settle(known).await?;
                 recorded.map(|()| Verdict::Delete)
             }
         }

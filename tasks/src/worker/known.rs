@@ -53,6 +53,17 @@ impl Known {
         self.memory().parked.drain(..).map(|(receipt, _)| receipt).collect()
     }
 
+    /// A worker that has run out of work reports its last tasks soon, so that the job's report has them.
+    pub fn is_ledger_due(&self, is_idle: bool) -> bool {
+        let (memory, [shortest, longest]) = (self.memory(), LEDGER_INTERVALS);
+        let interval = match memory.tasks_in_ledger < memory.usage.tasks {
+            true if is_idle => shortest / 4,
+            true => (self.met_at.elapsed() / 4).clamp(shortest, longest),
+            false => longest,
+        };
+        memory.ledger_at.elapsed() >= interval
+    }
+
     pub fn was_just_open(&self) -> bool {
         self.memory().open_at.is_some_and(|at| at.elapsed() < TRUST)
     }
@@ -100,45 +111,52 @@ impl Worker {
         }
     }
 
-    /// Whether the job is open. One that is not is tidied if need be, and forgotten.
+    /// Whether the job is open, after writing for it: if it is not, what was written may have to go.
+    pub(super) async fn settle(&self, known: &Known) -> Result<bool> {
+        Ok(self.note(known, Instant::now(), known.job.settle().await?))
+    }
+
+    /// Whether the job is open. It deletes nothing, or a whole fleet would join in the sweep at a job's end.
     pub(super) async fn is_open(&self, known: &Known) -> Result<bool> {
-        let asked_at = Instant::now();
-        let standing = known.job.settle().await?;
+        Ok(self.note(known, Instant::now(), known.job.standing().await?))
+    }
+
+    fn note(&self, known: &Known, asked_at: Instant, standing: Standing) -> bool {
         known.memory().open_at = (standing == Standing::Open).then_some(asked_at);
         if standing != Standing::Open {
             let key = (known.job.location().clone(), known.job.id());
             lock(&self.jobs).remove(&key);
         }
-        Ok(standing == Standing::Open)
+        standing == Standing::Open
     }
 
     pub(super) fn parked_receipts(&self) -> Vec<Receipt> {
         self.known().iter().flat_map(|known| known.take_parked()).collect()
     }
 
-    /// Writes the ledger if it is due or `now` is set, and says whether it did. Follow it with [`Self::is_open`].
-    pub(super) async fn write_ledger(&self, known: &Known, now: bool) -> Result<bool> {
-        let (age, [input, output]) = (known.met_at.elapsed(), known.job.requests());
+    /// Follow it with [`Self::settle`].
+    pub(super) async fn write_ledger(&self, known: &Known) -> Result<()> {
+        let [input, output] = known.job.requests();
+        let thread_seconds = known.met_at.elapsed().as_secs_f64() * self.steps.threads() as f64;
         let usage = {
             let mut memory = known.memory();
-            let [shortest, longest] = LEDGER_INTERVALS;
-            let is_stale = memory.tasks_in_ledger < memory.usage.tasks;
-            if !now && memory.ledger_at.elapsed() < if is_stale { (age / 4).clamp(shortest, longest) } else { longest }
-            {
-                return Ok(false);
-            }
             (memory.ledger_at, memory.tasks_in_ledger) = (Instant::now(), memory.usage.tasks);
-            let thread_seconds = age.as_secs_f64() * self.steps.threads() as f64;
             Usage { input, output, thread_seconds, ..memory.usage.clone() }
         };
-        known.job.write_usage(&known.name, &usage).await?;
-        Ok(true)
+        known.job.write_usage(&known.name, &usage).await
+    }
+
+    async fn write_ledger_if_open(&self, known: &Known) -> Result<()> {
+        if self.is_open(known).await? {
+            self.write_ledger(known).await.and(self.settle(known).await)?;
+        }
+        Ok(())
     }
 
     /// Brings every job's ledger up to date.
     pub async fn write_ledgers(&self) {
         for known in self.known() {
-            if let Err(error) = async { self.write_ledger(&known, true).await.and(self.is_open(&known).await) }.await {
+            if let Err(error) = self.write_ledger_if_open(&known).await {
                 warn!("{error}");
             }
         }
@@ -158,13 +176,11 @@ impl Worker {
         }
         let is_empty = may_exit && self.queue.counts().await? == Counts::default();
         for known in self.known() {
+            if known.is_ledger_due(true) {
+                self.write_ledger_if_open(&known).await?;
+            }
             let is_due = known.memory().tended_at.elapsed() > self.options.lease;
-            let (is_flushed, is_stale) = {
-                let memory = known.memory();
-                (memory.ledger_at.elapsed() < super::SHORT_WAIT, memory.tasks_in_ledger < memory.usage.tasks)
-            };
-            let has_written = self.write_ledger(&known, is_stale && !is_flushed).await?;
-            if (is_due || is_empty || has_written) && self.is_open(&known).await? && is_due {
+            if (is_due || is_empty) && self.is_open(&known).await? && is_due {
                 known.memory().tended_at = Instant::now();
                 self.revive(&known).await?;
             }
@@ -182,7 +198,7 @@ impl Worker {
         // Of all the idle workers, one wins each turn.
         let turn = job.created().elapsed().as_millis() / patience.as_millis().max(1);
         let has_won = job.work.create(&format!("revivals/{turn}"), "").await;
-        if self.is_open(known).await? && has_won? {
+        if self.settle(known).await? && has_won? {
             info!(job = %job.id(), "reviving a job that nobody is advancing");
             self.queue.send(vec![Message::encode(job, None)]).await?;
         }

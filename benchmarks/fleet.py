@@ -1,0 +1,158 @@
+"""What the queue and the worker loop cost. Run it with the Python of the peers, which has python-task-queue and moto.
+
+fleet.py [enqueue] [sqs] [scaling] [latency] [overhead]
+"""
+
+import contextlib
+import itertools
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/peers"))
+from standins import DATA, SKELFLEET, Forward, Reply, cpu_seconds, moto, proxy, server, skelfleet
+
+PETAVOXEL_TASKS = 49**3
+TRACING = ("--scale", "1.5", "--const", "300")
+FAUXQS = "import('fauxqs').then(f => f.buildApp({logger: false}).listen({host: '127.0.0.1', port: %d}))"
+PEER_ENQUEUE = """
+import os, sys, taskqueue
+queue = taskqueue.TaskQueue(sys.argv[1], progress=False, region_name="us-east-1", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+queue.insert((taskqueue.PrintTask(str(n)) for n in range(int(sys.argv[2]))), skip_insert_counter=True)
+"""
+
+Rows = Iterator[tuple[str, str]]
+
+
+def timed(action: Callable[[], object]) -> tuple[float, float]:
+    """Seconds on the wall, and the CPU seconds of the processes that ended meanwhile."""
+    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
+    action()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.monotonic() - started, sum(after[:2]) - sum(before[:2])
+
+
+def tiled(folder: Path, copies: tuple[int, int, int], size: list[int] | None = None) -> Path:
+    """The 512³ cube of cortex, repeated along each axis. `size` claims other bounds."""
+    info = json.loads((DATA / "pinky40/info").read_text())
+    scale = info["scales"][1]
+    (folder / "0").mkdir(parents=True)
+    for chunk, shift in itertools.product(
+        (DATA / "pinky40" / scale["key"]).iterdir(), itertools.product(*map(range, copies))
+    ):
+        spans = (span.split("-") for span in chunk.stem.split("_"))
+        name = "_".join("-".join(str(int(end) + 512 * n) for end in span) for span, n in zip(spans, shift, strict=True))
+        (folder / "0" / f"{name}.gz").symlink_to(chunk)
+    info["scales"] = [scale | {"key": "0", "size": size or [512 * n for n in copies]}]
+    (folder / "info").write_text(json.dumps(info))
+    return folder
+
+
+def enqueue(scratch: Path) -> Rows:
+    volume = tiled(scratch / "volume", (1, 1, 1), [25_000] * 3)
+    for shape, tasks in [("512,512,512", PETAVOXEL_TASKS), ("237,237,237", 106**3)]:
+        flags = ("--shape", shape, "-o", scratch / shape, "--queue", scratch / f"{shape}.queue")
+        wall, cpu = timed(partial(skelfleet, "enqueue", volume, *flags))
+        yield f"Enqueue {tasks:,} tasks on SQLite", f"{wall:.2f} s ({cpu:.2f} CPU s)"
+
+
+def sqs(scratch: Path) -> Rows:
+    volume = tiled(scratch / "volume", (1, 1, 1), [25_000] * 3)
+    subprocess.run(["npm", "install", "--silent", "--prefix", scratch, "fauxqs@1.9"], check=True)
+    clients = {
+        "skelfleet": lambda queue: [SKELFLEET, "enqueue", volume, "--queue", queue],
+        "python-task-queue": lambda queue: [sys.executable, "-c", PEER_ENQUEUE, queue, str(PETAVOXEL_TASKS)],
+    }
+    for name, command in clients.items():
+        with server(lambda port: ["node", "-e", FAUXQS % port], cwd=scratch) as aws:
+            queue = aws.new_queue()
+            wall, cpu = timed(partial(subprocess.run, command(queue), env=aws.env, check=True, capture_output=True))
+            assert aws.counts(queue)[0] >= PETAVOXEL_TASKS
+            figure = f"{wall:.1f} s ({cpu:.1f} CPU s, and the stand-in {cpu_seconds(aws.pid):.1f})"
+            yield f"Enqueue {PETAVOXEL_TASKS:,} tasks on fauxqs, {name}", figure
+
+
+def forge(queue: object, tasks: int, workers: int, env: dict[str, str] | None = None) -> tuple[float, float]:
+    """Runs workers of one thread through the forge. Returns its seconds, and the share that they spent computing.
+
+    A thread that is ready but waits for a core counts as computing, since the stand-ins share the cores.
+    """
+
+    def busy_seconds(pid: int) -> float:
+        threads = [task for task in Path(f"/proc/{pid}/task").iterdir() if is_compute(task)]
+        return sum(int(ns) for task in threads for ns in (task / "schedstat").read_text().split()[:2]) / 1e9
+
+    def is_compute(task: Path) -> bool:
+        with contextlib.suppress(OSError):
+            return (task / "comm").read_text().startswith("compute")
+        return False
+
+    reader, writer = os.pipe()
+    command, started = [SKELFLEET, "work", "--queue", str(queue), "--threads", "1"], time.monotonic()
+    fleet = [subprocess.Popen(command, env=env, stderr=writer) for _ in range(workers)]
+    os.close(writer)
+    try:
+        with open(reader) as log:
+            assert (
+                len(list(itertools.islice((line for line in log if "forge-" in line and "done" in line), tasks)))
+                == tasks
+            )
+            wall = time.monotonic() - started
+            return wall, sum(busy_seconds(worker.pid) for worker in fleet) / workers / wall
+    finally:
+        for worker in fleet:
+            worker.kill()
+            worker.wait()
+
+
+def scaling(scratch: Path) -> Rows:
+    volume, results = tiled(scratch / "volume", (3, 2, 2)), []
+    for workers in (1, 2):
+        queue = scratch / f"{workers}.queue"
+        skelfleet("enqueue", volume, *TRACING, "--shape", "256,256,256", "-o", scratch / str(workers), "--queue", queue)
+        results.append(forge(queue, 96, workers))
+        yield f"Forge 96 tasks of 256³, workers: {workers}", "{:.1f} s, {:.1%} busy".format(*results[-1])
+    yield "Two workers against twice one", f"{results[0][0] / results[1][0] / 2:.1%}"
+
+
+def latency(scratch: Path) -> Rows:
+    def delay(_what: str, body: bytes, forward: Forward) -> Reply:
+        time.sleep(0.05)
+        return forward(body)
+
+    with moto() as aws, proxy(aws, delay) as slow:
+        volume = aws.upload(tiled(scratch / "volume", (3, 3, 2)))
+        for side, tasks in [(512, 18), (256, 144)]:
+            queue, flags = aws.new_queue(), ("--shape", f"{side},{side},{side}", "-o", f"{volume}/{side}")
+            skelfleet("enqueue", volume, *TRACING, *flags, "--queue", queue, env=aws.env)
+            figure = "{:.1f} s, {:.1%} busy".format(*forge(queue, tasks, 1, slow.env))
+            yield f"Forge {tasks} tasks of {side}³ with 50 ms added to each request", figure
+
+
+def overhead(scratch: Path) -> Rows:
+    for side in (1, 10, 22):
+        volume = tiled(scratch / str(side), (1, 1, 1), [512 * (side + 1)] * 3)
+        # Only the first cube has chunks, and it is left out.
+        flags = [f"--{axis}range=513,{512 * (side + 1)}" for axis in "xyz"] + ["--threads=1", f"-o{volume}/out"]
+        wall, cpu = timed(partial(skelfleet, "run", volume, *flags))
+        yield f"`run`, empty tasks: {side**3:,}", f"{wall:.2f} s ({cpu:.2f} CPU s)"
+
+
+def main() -> None:
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (enqueue, sqs, scaling, latency, overhead)}
+    print("| what | figure |\n|---|---|")
+    for name in sys.argv[1:] or benchmarks:
+        with tempfile.TemporaryDirectory() as scratch:
+            for what, figure in benchmarks[name](Path(scratch)):
+                print(f"| {what} | {figure} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
