@@ -12,6 +12,9 @@ pub enum Error {
     /// The job ran and ended short. The text names the causes.
     #[error("{0}")]
     Ended(String),
+    /// What the command needs is not there. The text says what to do.
+    #[error("{0}")]
+    Refused(String),
     /// A signal of this number stopped a local run.
     #[error("interrupted; the same command resumes the job")]
     Interrupted(u8),

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, ErrorCode, params};
 
-use crate::{APPLICATION_ID, Entry, Result, SpatialFile, VERSION, boxes, stored};
+use crate::{APPLICATION_ID, Entry, Error, Result, SpatialFile, VERSION, boxes, stored};
 
 /// Rows in one INSERT. Starting a statement costs more than adding a row.
 const BATCH: usize = 64;
 /// Rows in one transaction, which is the most that an interruption loses.
-const CHECKPOINT: usize = 1 << 21;
+const CHECKPOINT: usize = 1 << 18;
 
 /// An index that is being built. Give it every file by id, and then every entry by [`stored`] label.
 ///
@@ -26,8 +26,20 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// Starts an index at `path`, or resumes the one that is there.
+    /// Starts an index at `path`, or resumes the one that is there. One that cannot be read is begun again.
     pub fn open(path: &Path) -> Result<Self> {
+        match Self::resume(path) {
+            Err(Error::Sqlite(error))
+                if matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+                    && std::fs::remove_file(path).is_ok() =>
+            {
+                Self::resume(path)
+            }
+            result => result,
+        }
+    }
+
+    fn resume(path: &Path) -> Result<Self> {
         let connection = Connection::open(path)?;
         connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = NORMAL; BEGIN")?;
         if !connection.table_exists(None, "skeletons")? {

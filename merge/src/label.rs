@@ -1,9 +1,9 @@
 //! One label's records to its finished skeleton.
 
 use index::{Bounds, Entry};
-use skeleton::{CleanUp, Fused, Label, Voxel};
+use skeleton::{CleanUp, Fused, Label};
 
-use crate::{Merger, Report};
+use crate::{Merger, Report, Settings};
 
 /// A label with more vertices is kept without clean-up, which would not fit in memory.
 pub const MOST_VERTICES_CLEANED: u64 = 6_000_000;
@@ -32,24 +32,22 @@ impl Merger {
     /// `None` if a record is malformed.
     pub(crate) fn merge_label(&self, label: Label, records: Vec<u8>) -> Option<Merged> {
         let mut merged = Merged::default();
-        let Fused { mut skeleton, is_dust, .. } = Fused::new(&records, self.tracing.dust_threshold)?;
+        let mut fused = Fused::new(&records, self.tracing.dust_threshold)?;
         drop(records);
-        // Lengths are taken near the origin, where floats are fine enough for any offset.
-        let origin = skeleton.vertices.first().map_or([0; 3], |voxel| voxel.0);
+        let (settings, is_dust) = (&self.settings, fused.is_dust);
         let resolution = self.geometry.resolution.map(|size| size as f32);
-        let locate =
-            |voxel: &Voxel| [0, 1, 2].map(|axis| voxel.0[axis].wrapping_sub(origin[axis]) as f32 * resolution[axis]);
-        let settings = &self.settings;
-        if skeleton.vertices.len() as u64 > MOST_VERTICES_CLEANED && !is_dust
-            || settings.max_cable_length.is_some_and(|most| skeleton.measure(locate).cable_length > most)
+        let locate = fused.skeleton.locator(resolution);
+        if fused.skeleton.vertices.len() as u64 > MOST_VERTICES_CLEANED && !is_dust
+            || settings.max_cable_length.is_some_and(|most| fused.skeleton.measure(locate).cable_length > most)
         {
             merged.report.uncleaned.push(label);
-            skeleton.drop_loose_vertices();
+            fused.skeleton.drop_loose_vertices();
         } else {
-            let clean_up =
-                CleanUp { min_cable_length: settings.min_cable_length, tick_threshold: settings.tick_threshold };
-            skeleton.clean(locate, &clean_up);
+            let Settings { min_cable_length, tick_threshold, .. } = *settings;
+            fused.mend(resolution, &self.tracing);
+            fused.skeleton.clean(locate, &CleanUp { min_cable_length, tick_threshold });
         }
+        let skeleton = fused.skeleton;
         let (cells, boxes): (Vec<_>, Vec<_>) = self.geometry.boxes_by_cell(&skeleton.vertices).into_iter().unzip();
         let Some(bounds) = boxes.iter().copied().reduce(Bounds::union) else {
             (merged.report.dust_labels, merged.report.short_labels) = (is_dust.into(), (!is_dust).into());

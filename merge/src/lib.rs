@@ -19,7 +19,8 @@ pub use label::{MOST_VERTICES_CLEANED, MOST_VERTICES_KEPT};
 pub use plan::{Forged, Plan};
 pub use report::Report;
 use serde::{Deserialize, Serialize};
-pub use settings::{Geometry, Settings, Tracing};
+pub use settings::{Geometry, Settings};
+pub use skeleton::Tracing;
 use store::Store;
 
 /// The steps after the forge. Each starts when every task of the one before it is done.

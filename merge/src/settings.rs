@@ -25,23 +25,6 @@ pub struct Geometry {
     pub shape: [u32; 3],
 }
 
-/// The forge's settings that decide what one task would have traced where several did.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tracing {
-    /// A path covers a ball of radius `scale` × depth + `constant` around each vertex.
-    pub scale: f32,
-    /// See [`Self::scale`].
-    pub constant: f32,
-    /// An object deeper than this is a soma.
-    pub soma_accept: f32,
-    /// A soma's hub covers a ball of radius `soma_scale` × depth + `soma_const`.
-    pub soma_scale: f32,
-    /// See [`Self::soma_scale`].
-    pub soma_const: f32,
-    /// An object of at most this many voxels, over all tasks, is dust.
-    pub dust_threshold: u64,
-}
-
 /// What can be changed without forging again. Lengths are in nanometres.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {

@@ -12,6 +12,9 @@ pub struct Fused {
     /// The graph, in the volume's voxel indices.
     pub skeleton: Skeleton,
     pub(crate) parts: Vec<Part>,
+    /// Each vertex that several pieces had, and so is no piece's free tip.
+    pub(crate) shared: Vec<u32>,
+    pub(crate) shore: Vec<Voxel>,
     /// Whether every object was dust.
     pub is_dust: bool,
 }
@@ -20,7 +23,10 @@ pub struct Fused {
 pub(crate) struct Part {
     pub vertices: Range<usize>,
     pub voxels: u64,
-    pub is_soma: bool,
+    /// The first part of the same object.
+    pub object: u32,
+    /// The centre of its soma.
+    pub hub: Option<u32>,
     pub cutout: Option<Cutout>,
 }
 
@@ -33,7 +39,10 @@ impl Fused {
             let record @ Record { voxels, is_soma, cutout, .. } = Record::take(&mut bytes)?;
             let first = fused.skeleton.vertices.len();
             record.unpack(&mut fused.skeleton)?;
-            fused.parts.push(Part { vertices: first..fused.skeleton.vertices.len(), voxels, is_soma, cutout });
+            record.unpack_shore(&mut fused.shore)?;
+            let vertices = first..fused.skeleton.vertices.len();
+            let hub = (is_soma && !vertices.is_empty()).then_some(first as u32);
+            fused.parts.push(Part { vertices, voxels, object: 0, hub, cutout });
         }
         let on_seams = fused.vertices_on_seams();
         fused.drop_dust(&on_seams, dust_threshold);
@@ -46,12 +55,8 @@ impl Fused {
         let mut found = Vec::new();
         for (number, part) in self.parts.iter().enumerate() {
             let Some(cutout) = part.cutout else { continue };
-            let planes = [0, 1].map(|side| {
-                let corner = [cutout.inclusive_min, cutout.inclusive_max][side];
-                std::array::from_fn::<_, 3, _>(|axis| if cutout.seams[axis][side] { corner[axis] } else { i32::MIN })
-            });
             for (vertex, &voxel) in part.vertices.clone().zip(&self.skeleton.vertices[part.vertices.clone()]) {
-                if (0..3).any(|axis| voxel.0[axis] == planes[0][axis] || voxel.0[axis] == planes[1][axis]) {
+                if cutout.steps_to_seams(voxel).contains(&0) {
                     found.push((voxel, vertex as u32, number as u32));
                 }
             }
@@ -66,12 +71,12 @@ impl Fused {
             objects.unite([twins[0].2, twins[1].2]);
         }
         let mut voxels = vec![0_u64; self.parts.len()];
-        for (number, part) in self.parts.iter().enumerate() {
-            let total = &mut voxels[objects.find(number as u32) as usize];
+        for (number, part) in self.parts.iter_mut().enumerate() {
+            part.object = objects.find(number as u32);
+            let total = &mut voxels[part.object as usize];
             *total = total.saturating_add(part.voxels);
         }
-        let is_dust: Vec<_> =
-            (0..self.parts.len()).map(|part| voxels[objects.find(part as u32) as usize] <= threshold).collect();
+        let is_dust: Vec<_> = self.parts.iter().map(|part| voxels[part.object as usize] <= threshold).collect();
         self.is_dust = !is_dust.contains(&false);
         if is_dust.contains(&true) {
             // The edges are still in the order of their parts.
@@ -95,9 +100,13 @@ impl Fused {
         for twins in on_seams.chunk_by(|a, b| a.0 == b.0).filter(|twins| twins.len() > 1) {
             // Each task missed the surface beyond its own faces, so the least radius is the true one.
             let radius = twins.iter().map(|twin| radii[twin.1 as usize]).fold(f32::MAX, f32::min);
+            self.shared.push(twins[0].1);
             for twin in twins {
                 (firsts[twin.1 as usize], radii[twin.1 as usize]) = (twins[0].1, radius);
             }
+        }
+        for hub in self.parts.iter_mut().filter_map(|part| part.hub.as_mut()) {
+            *hub = firsts[*hub as usize].min(*hub);
         }
         // An edge between two shared vertices may have come from both sides.
         let mut shared = Vec::new();

@@ -16,6 +16,14 @@ pub fn length(points: &[Point], [a, b]: Edge) -> f32 {
     squared_distance(points[a as usize], points[b as usize]).sqrt()
 }
 
+pub fn degrees(vertex_count: usize, edges: &[Edge]) -> Vec<u32> {
+    let mut degrees = vec![0; vertex_count];
+    for &vertex in edges.as_flattened() {
+        degrees[vertex as usize] += 1;
+    }
+    degrees
+}
+
 /// Keeps the edges whose number passes the test.
 pub fn retain_numbered(edges: &mut Vec<Edge>, mut keep: impl FnMut(usize) -> bool) {
     let mut numbers = 0..;
@@ -83,10 +91,7 @@ pub struct Adjacency<'a> {
 
 impl<'a> Adjacency<'a> {
     pub fn new(vertex_count: usize, edges: &'a [Edge]) -> Self {
-        let mut starts = vec![0; vertex_count + 1];
-        for &vertex in edges.as_flattened() {
-            starts[vertex as usize] += 1;
-        }
+        let mut starts = degrees(vertex_count + 1, edges);
         for vertex in 0..vertex_count {
             starts[vertex + 1] += starts[vertex];
         }

@@ -4,6 +4,7 @@ mod clean;
 mod fuse;
 mod graph;
 mod measure;
+mod mend;
 mod nearby;
 pub mod packed;
 mod precomputed;
@@ -11,6 +12,7 @@ mod precomputed;
 pub use clean::CleanUp;
 pub use fuse::Fused;
 pub use measure::Measures;
+pub use mend::Tracing;
 use serde::{Deserialize, Serialize};
 
 /// A position in nanometres.
@@ -71,6 +73,14 @@ impl<P: Copy> Skeleton<P> {
     }
 }
 
+impl Skeleton {
+    /// Locates voxels of this size from the first vertex, where floats are fine enough whatever the offset.
+    pub fn locator(&self, resolution: [f32; 3]) -> impl Fn(&Voxel) -> Point + Copy + use<> {
+        let origin = self.vertices.first().map_or([0; 3], |voxel| voxel.0);
+        move |voxel| std::array::from_fn(|axis| voxel.0[axis].wrapping_sub(origin[axis]) as f32 * resolution[axis])
+    }
+}
+
 /// The tree of one object in one cutout: one 26-connected piece of a label.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Piece {
@@ -86,4 +96,6 @@ pub struct Piece {
     pub is_soma: bool,
     /// The tree, in the cutout's own voxel indices. Vertex 0 is the root, and edge `i` is `[parent, i + 1]`.
     pub skeleton: Skeleton<Voxel>,
+    /// Voxels just outside the label and near a seam, which bound the radii on the seam's other side.
+    pub shore: Vec<Voxel>,
 }

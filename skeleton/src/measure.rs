@@ -29,16 +29,13 @@ impl<P: Copy> Skeleton<P> {
 
 fn measure(points: &[Point], edges: &[graph::Edge]) -> Measures {
     let mut sets = Sets::new(points.len());
-    let mut degrees = vec![0_u8; points.len()];
+    let degrees = graph::degrees(points.len(), edges);
     let (mut cable_length, mut unions) = (0.0, 0);
     for &edge in edges {
         cable_length += f64::from(graph::length(points, edge));
         unions += u32::from(sets.unite(edge));
-        for vertex in edge {
-            degrees[vertex as usize] = degrees[vertex as usize].saturating_add(1);
-        }
     }
-    let count = |test: fn(u8) -> bool| degrees.iter().filter(|&&degree| test(degree)).count() as u32;
+    let count = |test: fn(u32) -> bool| degrees.iter().filter(|&&degree| test(degree)).count() as u32;
     let vertices = count(|degree| degree > 0);
     let (tips, branch_points) = (count(|degree| degree == 1), count(|degree| degree > 2));
     Measures { cable_length, vertices, tips, branch_points, trees: vertices - unions }

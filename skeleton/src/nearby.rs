@@ -1,12 +1,9 @@
 //! Finds the vertices near a place, without indexing each one.
 
-use std::ops::Range;
-
 use rstar::primitives::{GeomWithData, Rectangle};
 use rstar::{AABB, Envelope, RTree};
 
 use crate::Point;
-use crate::graph::Walk;
 
 /// Neighbours along a path lie close together, so this many share one entry.
 const RUN: usize = 24;
@@ -29,29 +26,22 @@ pub fn ball(centre: Point, radius: f32) -> Bounds {
     Bounds::from_bounds(centre.map(|value| value - radius), centre.map(|value| value + radius))
 }
 
-/// The balls of a walk's vertices, in runs along its paths.
-pub struct Nearby<'a> {
-    order: &'a [u32],
-    runs: RTree<GeomWithData<Rectangle<Point>, Range<usize>>>,
-}
+/// The balls of some vertices.
+pub struct Nearby<'a>(RTree<GeomWithData<Rectangle<Point>, &'a [u32]>>);
 
 impl<'a> Nearby<'a> {
-    pub fn new(points: &[Point], walk: &'a Walk, reach: impl Fn(u32) -> f32) -> Self {
-        let mut start = 0;
-        let runs = runs(walk).map(|run| {
-            start += run.len();
-            GeomWithData::new(Rectangle::from_aabb(bounds(points, run, &reach)), start - run.len()..start)
-        });
-        Self { order: &walk.order, runs: RTree::bulk_load(runs.collect()) }
+    pub fn new(points: &[Point], runs: impl Iterator<Item = &'a [u32]>, reach: impl Fn(u32) -> f32) -> Self {
+        let entry = |run| GeomWithData::new(Rectangle::from_aabb(bounds(points, run, &reach)), run);
+        Self(RTree::bulk_load(runs.map(entry).collect()))
     }
 
     /// Every run with a ball that may meet `bounds`.
     pub fn meeting(&self, bounds: Bounds) -> impl Iterator<Item = &'a [u32]> {
-        self.runs.locate_in_envelope_intersecting(bounds).map(|run| &self.order[run.data.clone()])
+        self.0.locate_in_envelope_intersecting(bounds).map(|run| run.data)
     }
 }
 
-/// Short stretches of path, which together hold each vertex of the walk once.
-pub fn runs(walk: &Walk) -> impl Iterator<Item = &[u32]> {
-    walk.order.chunk_by(|&a, &b| walk.parents[b as usize] == a).flat_map(|path| path.chunks(RUN))
+/// Cuts a list into short runs in which each vertex follows the one before it.
+pub fn runs(vertices: &[u32], follow: impl FnMut(&u32, &u32) -> bool) -> impl Iterator<Item = &[u32]> {
+    vertices.chunk_by(follow).flat_map(|path| path.chunks(RUN))
 }

@@ -21,12 +21,20 @@ pub struct Cutout {
 }
 
 impl Cutout {
-    /// The axis and index of each shared face.
-    pub(crate) fn seam_planes(&self) -> impl Iterator<Item = (usize, i32)> {
+    /// The axis and index of each face that is a seam, or of each that is not.
+    pub(crate) fn faces(&self, are_seams: bool) -> impl Iterator<Item = (usize, i32)> {
         (0..3).flat_map(move |axis| {
             let planes = [self.inclusive_min[axis], self.inclusive_max[axis]];
-            (0..2).filter(move |&side| self.seams[axis][side]).map(move |side| (axis, planes[side]))
+            (0..2).filter(move |&side| self.seams[axis][side] == are_seams).map(move |side| (axis, planes[side]))
         })
+    }
+
+    /// The steps from a voxel within to the nearest seam along each axis, or very many if it has none.
+    pub(crate) fn steps_to_seams(&self, Voxel(voxel): Voxel) -> [u32; 3] {
+        let steps = |axis: usize, side: usize, to: [i32; 3]| {
+            if self.seams[axis][side] { voxel[axis].abs_diff(to[axis]) } else { u32::MAX }
+        };
+        std::array::from_fn(|axis| steps(axis, 0, self.inclusive_min).min(steps(axis, 1, self.inclusive_max)))
     }
 }
 
@@ -47,26 +55,34 @@ pub struct Record<'a> {
     radius_unit: u32,
     steps: &'a [u8],
     radii: &'a [u8],
+    /// Each voxel of [`Piece::shore`] less the one before it, or less the root.
+    shore: &'a [u8],
 }
 
 impl<'a> Record<'a> {
     /// Appends the record of a piece that is in `cutout`'s own voxel indices.
     pub fn pack(piece: &Piece, cutout: &Cutout, out: &mut Vec<u8>) {
         let Skeleton { vertices, radii, edges } = &piece.skeleton;
-        let absolute = |voxel: Voxel| std::array::from_fn(|axis| voxel.0[axis] + cutout.inclusive_min[axis]);
+        let absolute = |voxel: Voxel| sum(voxel.0, cutout.inclusive_min);
         let corners: [[i32; 3]; 2] = [piece.inclusive_min, piece.inclusive_max].map(absolute);
-        let touches_seam = cutout.seam_planes().any(|(axis, plane)| corners.iter().any(|corner| corner[axis] == plane));
+        let touches_seam = cutout.faces(true).any(|(axis, plane)| corners.iter().any(|corner| corner[axis] == plane));
         let (radius_unit, radii) = pack_radii(radii);
+        let mut shore = Vec::new();
+        let mut previous = vertices.first().map_or([0; 3], |root| root.0);
+        for voxel in &piece.shore {
+            put(&difference(voxel.0, std::mem::replace(&mut previous, voxel.0)), &mut shore);
+        }
         let record = Record {
             label: piece.label,
             voxels: piece.voxels,
             vertex_count: vertices.len() as u32,
             is_soma: piece.is_soma,
             cutout: touches_seam.then_some(*cutout),
-            root: vertices.first().copied().map_or([0; 3], absolute),
+            root: absolute(vertices.first().copied().unwrap_or(Voxel([0; 3]))),
             radius_unit,
             steps: &pack_steps(vertices, edges),
             radii: &radii,
+            shore: &shore,
         };
         put(&record, out);
     }
@@ -74,6 +90,16 @@ impl<'a> Record<'a> {
     /// Takes the first record off `bytes`. `None` if it is malformed.
     pub fn take(bytes: &mut &'a [u8]) -> Option<Self> {
         take(bytes)
+    }
+
+    /// Appends the shore, in the volume's voxel indices. `None` if it is malformed.
+    pub(crate) fn unpack_shore(&self, onto: &mut Vec<Voxel>) -> Option<()> {
+        let (mut bytes, mut voxel) = (self.shore, self.root);
+        while !bytes.is_empty() {
+            voxel = sum(voxel, take(&mut bytes)?);
+            onto.push(Voxel(voxel));
+        }
+        Some(())
     }
 
     /// Appends the tree, in the volume's voxel indices. `None` if it is malformed.
@@ -89,8 +115,7 @@ impl<'a> Record<'a> {
                 JUMP.. => take(&mut steps)?,
                 code => [code % 3, code / 3 % 3, code / 9].map(|digit| i32::from(digit) - 1),
             };
-            let from = onto.vertices[parent].0;
-            onto.vertices.push(Voxel(std::array::from_fn(|axis| from[axis].wrapping_add(step[axis]))));
+            onto.vertices.push(Voxel(sum(onto.vertices[parent].0, step)));
             onto.edges.push([parent as u32, previous as u32 + 1]);
         }
         let (mut radii, mut multiple) = (self.radii, 0_u32);
@@ -106,13 +131,20 @@ impl<'a> Record<'a> {
     }
 }
 
+fn sum(a: [i32; 3], b: [i32; 3]) -> [i32; 3] {
+    std::array::from_fn(|axis| a[axis].wrapping_add(b[axis]))
+}
+
+fn difference(a: [i32; 3], b: [i32; 3]) -> [i32; 3] {
+    std::array::from_fn(|axis| a[axis].wrapping_sub(b[axis]))
+}
+
 fn pack_steps(vertices: &[Voxel], edges: &[[u32; 2]]) -> Vec<u8> {
     assert_eq!(edges.len(), vertices.len().saturating_sub(1), "a piece is a tree");
     let mut steps = Vec::with_capacity(edges.len() + edges.len() / 8);
     for (previous, &[parent, child]) in edges.iter().enumerate() {
         assert!(child as usize == previous + 1 && parent < child, "a piece's parents come first");
-        let (from, to) = (vertices[parent as usize].0, vertices[child as usize].0);
-        let step: [i32; 3] = std::array::from_fn(|axis| to[axis] - from[axis]);
+        let step = difference(vertices[child as usize].0, vertices[parent as usize].0);
         let is_neighbour = step.iter().all(|difference| difference.abs() <= 1);
         let code = if is_neighbour { (13 + step[0] + 3 * step[1] + 9 * step[2]) as u8 } else { JUMP };
         if parent as usize == previous {

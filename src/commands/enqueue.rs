@@ -42,6 +42,7 @@ pub async fn submit(job: &Job, queue: &dyn Queue, address: &Address) -> Result<O
 }
 
 pub(super) async fn submit_and_summarize(job: &Job, queue: &dyn Queue, address: &Address) -> Result {
+    crate::summary::state_unsharded_cost(job);
     let Some(progress) = submit(job, queue, address).await? else {
         return super::run::say_if_done(job).await.map(drop);
     };

@@ -4,6 +4,8 @@ pub mod cancel;
 pub mod clean;
 pub mod demo;
 pub mod enqueue;
+pub mod merge;
+pub mod query;
 pub mod retry;
 pub mod run;
 pub mod status;
@@ -24,6 +26,10 @@ pub enum Command {
     Enqueue(enqueue::Enqueue),
     /// Run the tasks on a queue
     Work(work::Work),
+    /// Merge the fragments that a job kept again, with other settings
+    Merge(merge::Merge),
+    /// Look up a label's measures, or the labels in a box
+    Query(query::Query),
     /// Show a job's progress, its failures and where its time went
     Status(status::Status),
     /// Go on with a job that failed or was cancelled
@@ -42,6 +48,8 @@ impl Command {
             Self::Run(command) => command.run().await,
             Self::Enqueue(command) => command.run().await,
             Self::Work(command) => command.run().await,
+            Self::Merge(command) => command.run().await,
+            Self::Query(command) => command.run().await,
             Self::Status(command) => command.run().await,
             Self::Retry(command) => command.run().await,
             Self::Cancel(command) => command.run().await,

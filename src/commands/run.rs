@@ -30,7 +30,10 @@ impl Run {
 }
 
 pub(super) async fn plan_and_run(request: Request, machine: &MachineFlags) -> Result {
-    let job = Job::begin(Plan::new(request).await?).await?;
+    resume_and_summarize(Job::begin(Plan::new(request).await?).await?, machine).await
+}
+
+pub(super) async fn resume_and_summarize(job: Job, machine: &MachineFlags) -> Result {
     // Its user has been told the cause, and runs it again to see whether it is mended.
     if matches!(job.standing().await?, Standing::Ended(end) if end.outcome == Outcome::Failed) {
         job.reopen().await?;
@@ -42,6 +45,7 @@ pub(super) async fn run_and_summarize(job: Job, machine: &MachineFlags) -> Resul
     if say_if_done(&job).await? {
         return Ok(());
     }
+    summary::state_unsharded_cost(&job);
     let (job, started) = (Arc::new(job), Instant::now());
     let report = run_here(job.clone(), machine, signals::listen()?).await?;
     summary::result_lines(&job, &report).iter().for_each(|line| say!("{line}"));

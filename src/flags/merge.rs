@@ -7,21 +7,21 @@ use merge::Settings;
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Merging (lengths in nm)")]
 pub struct MergeFlags {
-    /// Drop trees shorter than this
-    #[arg(long, value_name = "NM", default_value_t = Settings::default().min_cable_length)]
-    min_cable_length: f64,
+    /// Drop trees shorter than this [default: 1000]
+    #[arg(long, value_name = "NM")]
+    min_cable_length: Option<f64>,
     /// Keep a label with more cable than this without clean-up
     #[arg(long, value_name = "NM")]
     max_cable_length: Option<f64>,
-    /// Remove end branches shorter than this
-    #[arg(long, value_name = "NM", default_value_t = Settings::default().tick_threshold)]
-    tick_threshold: f64,
+    /// Remove end branches shorter than this [default: 0]
+    #[arg(long, value_name = "NM")]
+    tick_threshold: Option<f64>,
     /// Make enough shards that each has about this many labels at most [default: size shards by bytes]
     #[arg(long, value_name = "N")]
     max_labels_per_shard: Option<u64>,
-    /// Make at least this many shards
-    #[arg(long, value_name = "N", default_value_t = Settings::default().min_shards)]
-    min_shards: u64,
+    /// Make at least this many shards [default: 1]
+    #[arg(long, value_name = "N")]
+    min_shards: Option<u64>,
     /// Write one file a label, not shards
     #[arg(long)]
     unsharded: bool,
@@ -30,8 +30,18 @@ pub struct MergeFlags {
 impl MergeFlags {
     /// The merge's settings.
     pub fn settings(&self) -> Settings {
-        let Self { min_cable_length, max_cable_length, tick_threshold, max_labels_per_shard, min_shards, unsharded } =
-            *self;
-        Settings { min_cable_length, max_cable_length, tick_threshold, max_labels_per_shard, min_shards, unsharded }
+        self.settings_over(&Settings::default())
+    }
+
+    /// The merge's settings, with the values of `base` for those that were not given.
+    pub fn settings_over(&self, base: &Settings) -> Settings {
+        Settings {
+            min_cable_length: self.min_cable_length.unwrap_or(base.min_cable_length),
+            max_cable_length: self.max_cable_length.or(base.max_cable_length),
+            tick_threshold: self.tick_threshold.unwrap_or(base.tick_threshold),
+            max_labels_per_shard: self.max_labels_per_shard.or(base.max_labels_per_shard),
+            min_shards: self.min_shards.unwrap_or(base.min_shards),
+            unsharded: self.unsharded,
+        }
     }
 }

@@ -52,7 +52,6 @@ impl Pipeline {
             tracing: Tracing {
                 scale: params.scale,
                 constant: params.constant,
-                soma_accept: params.soma_accept,
                 soma_scale: params.soma_scale,
                 soma_const: params.soma_const,
                 dust_threshold: params.dust_threshold,

@@ -10,10 +10,16 @@ use crate::{
     Error,
     components::{Components, Member, Touching, spans},
     depth::{Depth, Source},
+    shore::Shores,
 };
 
 /// Each label's targets by its id, those of the widest patches first.
-pub fn targets(level: Level, cutout: &Cutout, size: [f32; 3]) -> Result<HashMap<u32, Vec<[usize; 3]>>, Error> {
+pub fn targets(
+    level: Level,
+    cutout: &Cutout,
+    size: [f32; 3],
+    shores: &mut Shores,
+) -> Result<HashMap<u32, Vec<[usize; 3]>>, Error> {
     let mut targets = Vec::new();
     let mut depth = Depth::default();
     for (axis, [u, v]) in [[1, 2], [0, 2], [0, 1]].into_iter().enumerate() {
@@ -21,11 +27,15 @@ pub fn targets(level: Level, cutout: &Cutout, size: [f32; 3]) -> Result<HashMap<
         for at in [0, last].into_iter().take(1 + last) {
             let face = framed_face(cutout, axis, at, [u, v])?;
             depth.measure(level, &Source { cutout: &face, size: [size[u], size[v], size[axis]] })?;
-            for (pixel, depth) in deepest_pixels(&face, &depth, [size[u], size[v]]) {
+            let patches = Components::find(&face, Touching::FacesEdgesOrCorners);
+            let mut patch_depths = HashMap::default();
+            for (patch, pixel, depth) in deepest_pixels(&patches, &depth, [size[u], size[v]]) {
+                patch_depths.insert(patch, depth.sqrt());
                 let mut voxel = [at; 3];
                 [voxel[u], voxel[v]] = pixel.map(|at| at - 1);
                 targets.push((depth, voxel));
             }
+            shores.sound(cutout, size, [u, v, axis], at, &patches, &patch_depths);
         }
     }
     targets.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
@@ -64,11 +74,14 @@ struct Patch {
     deepest: Vec<[usize; 2]>,
 }
 
-/// Each patch's deepest pixel and squared depth. Among equals, the first of those nearest the centroid.
-fn deepest_pixels(face: &Cutout, depth: &Depth, size: [f32; 2]) -> impl Iterator<Item = ([usize; 2], f32)> {
+/// Each patch's number, deepest pixel and squared depth. Among equals, the first of those nearest the centroid.
+fn deepest_pixels(
+    components: &Components,
+    depth: &Depth,
+    size: [f32; 2],
+) -> impl Iterator<Item = (usize, [usize; 2], f32)> {
     let depths = depth.view();
     let mut patches = HashMap::<usize, Patch>::default();
-    let components = Components::find(face, Touching::FacesEdgesOrCorners);
     for Member { x, y, component, voxels, .. } in components.members().filter(|member| member.id != 0) {
         let patch = patches.entry(component).or_default();
         patch.pixels = voxels;
@@ -85,7 +98,7 @@ fn deepest_pixels(face: &Cutout, depth: &Depth, size: [f32; 2]) -> impl Iterator
             }
         }
     }
-    patches.into_values().filter_map(move |patch| {
+    patches.into_iter().filter_map(move |(number, patch)| {
         let off_centre = |pixel: &[usize; 2]| {
             let [x, y] = [0, 1].map(|axis| {
                 (2 * patch.pixels * pixel[axis] as u64).abs_diff(patch.moments[axis]) as f64 * f64::from(size[axis])
@@ -93,6 +106,6 @@ fn deepest_pixels(face: &Cutout, depth: &Depth, size: [f32; 2]) -> impl Iterator
             x * x + y * y
         };
         let nearest = patch.deepest.iter().min_by(|a, b| off_centre(a).total_cmp(&off_centre(b)))?;
-        Some((*nearest, patch.depth))
+        Some((number, *nearest, patch.depth))
     })
 }

@@ -20,6 +20,7 @@ mod objects;
 mod params;
 mod parts;
 mod selection;
+mod shore;
 mod skeletonizer;
 mod soma;
 mod trace;

@@ -132,5 +132,5 @@ impl Bench {
 fn piece(label: Label, extent: &Extent, is_soma: bool, skeleton: Skeleton<Voxel>) -> Piece {
     let [inclusive_min, inclusive_max] =
         [extent.inclusive_min, extent.inclusive_max].map(|corner| Voxel(corner.map(|at| at as i32)));
-    Piece { label, voxels: extent.own_voxels, inclusive_min, inclusive_max, is_soma, skeleton }
+    Piece { label, voxels: extent.own_voxels, inclusive_min, inclusive_max, is_soma, skeleton, shore: Vec::new() }
 }

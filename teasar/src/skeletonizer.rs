@@ -14,6 +14,7 @@ use crate::{
     depth::{Depth, Source},
     objects::{Bench, Outcome, Setting},
     params, parts, selection,
+    shore::Shores,
 };
 
 /// Holds the large buffers from one cutout to the next, since fresh memory is slow to touch.
@@ -48,20 +49,22 @@ impl Skeletonizer {
         }
         let setting = Setting { level: self.level, request, cutout, size };
         let mut pieces = Vec::new();
-        for outcome in self.trace_labels(setting)? {
+        let mut shores = Shores::new(request);
+        for outcome in self.trace_labels(setting, &mut shores)? {
             pieces.push(match outcome {
                 Outcome::Traced(piece) => piece,
                 Outcome::Hollow(hollow) => self.benches[0].trace_hollow(setting, &mut self.depth, hollow)?,
             });
         }
         pieces.sort_unstable_by_key(|piece| (piece.label, piece.skeleton.vertices[0]));
+        shores.hand_to(&mut pieces);
         Ok(pieces)
     }
 
-    fn trace_labels(&mut self, setting: Setting) -> Result<Vec<Outcome>, Error> {
+    fn trace_labels(&mut self, setting: Setting, shores: &mut Shores) -> Result<Vec<Outcome>, Error> {
         let Setting { level, request, cutout, size } = setting;
         let (border_targets, parts) = rayon::join(
-            || border::targets(level, cutout, size),
+            || border::targets(level, cutout, size, shores),
             || self.depth.measure(level, &Source { cutout, size }).map(parts::by_label),
         );
         let (border_targets, parts) = (border_targets?, parts?);

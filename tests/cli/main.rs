@@ -3,7 +3,9 @@
 mod common;
 mod input;
 mod jobs;
+mod merging;
 mod refusals;
+mod seams;
 mod volumes;
 #[cfg(unix)]
 mod workers;

@@ -31,8 +31,8 @@ pub fn join(points: &[Point], reaches: &[f32], trees: &Components, edges: &mut V
     let rank = |vertex| (sizes[tree(vertex) as usize], tree(vertex));
     roots.sort_unstable_by_key(|&root| rank(root));
     let walk = Walk::new(&Adjacency::new(points.len(), edges), roots.iter().copied());
-    let index = Nearby::new(points, &walk, reach);
-    let runs: Vec<_> = nearby::runs(&walk).collect();
+    let runs: Vec<_> = nearby::runs(&walk.order, |&a, &b| walk.parents[b as usize] == a).collect();
+    let index = Nearby::new(points, runs.iter().copied(), reach);
     let mut joins = Vec::new();
     for runs in runs.chunk_by(|a, b| tree(a[0]) == tree(b[0])).take(roots.len() - 1) {
         let mut nearest: HashMap<u32, Gap> = HashMap::default();

@@ -1,0 +1,103 @@
+//! Fragments of a made-up tissue, in which each label is a crooked line from one task into the next along x.
+
+use std::array::from_fn;
+use std::path::PathBuf;
+
+use skeleton::{Label, Piece, Skeleton, Voxel};
+use skelfleet_merge::fragment::Cut;
+use skelfleet_merge::{Geometry, Merger, Settings, Tracing};
+use store::Store;
+
+#[derive(Clone, Copy)]
+pub struct Tissue {
+    /// Tasks along each axis.
+    pub grid: [u32; 3],
+    /// A task's size along every axis.
+    pub side: u32,
+    /// The labels that start in each task.
+    pub labels_a_task: u32,
+    /// The edges of a label in each of its two tasks. Less than `side`.
+    pub steps: u32,
+}
+
+impl Tissue {
+    pub fn merger(&self, root: &Store, scratch: PathBuf) -> Merger {
+        let [fragments, work, out] = ["fragments", "work", "out"].map(|name| root.child(name).unwrap());
+        let size = self.grid.map(|tasks| tasks * self.side);
+        Merger {
+            fragments,
+            work,
+            out,
+            scratch,
+            forge_tasks: self.grid.iter().product(),
+            geometry: Geometry {
+                mip: 0,
+                resolution: [16.0, 16.0, 40.0],
+                voxel_offset: [0; 3],
+                size,
+                corner: [0.0; 3],
+                inclusive_min: [0; 3],
+                exclusive_max: size,
+                shape: [self.side; 3],
+            },
+            tracing: Tracing { scale: 1.0, constant: 10.0, soma_scale: 1.0, soma_const: 300.0, dust_threshold: 1000 },
+            settings: Settings { min_cable_length: 0.0, ..Settings::default() },
+            pool: None,
+        }
+    }
+
+    pub fn cut(&self, task: u32) -> Cut {
+        let index = [task % self.grid[0], task / self.grid[0] % self.grid[1], task / self.grid[0] / self.grid[1]];
+        let seams: [_; 3] = from_fn(|axis| [index[axis] > 0, index[axis] + 1 < self.grid[axis]]);
+        Cut {
+            task,
+            origin: index.map(|at| at * self.side),
+            size: seams.map(|seam| self.side + u32::from(seam[1])),
+            seams,
+        }
+    }
+
+    /// The labels that start in a task, spread over all 64 bits.
+    pub fn labels(&self, task: u32) -> impl Iterator<Item = u64> + use<> {
+        let first = u64::from(task) * u64::from(self.labels_a_task) + 1;
+        (first..first + u64::from(self.labels_a_task)).map(|number| number.wrapping_mul(0x9e37_79b9_7f4a_7c15))
+    }
+
+    pub fn pieces(&self, task: u32) -> Vec<Piece> {
+        let cut = self.cut(task);
+        let starting = self.labels(task).map(|label| self.line(label, cut.size[0] as i32 - 1, -1));
+        let arriving = cut.seams[0][0].then(|| self.labels(task - 1)).into_iter().flatten();
+        starting.chain(arriving.map(|label| self.line(label, 0, 1))).collect()
+    }
+
+    fn line(&self, label: u64, x: i32, direction: i32) -> Piece {
+        let mut random = fastrand::Rng::with_seed(label);
+        let inner = 1..self.side as i32 - 1;
+        let (mut at, mut square) = ([x, random.i32(inner.clone()), random.i32(inner.clone())], 20);
+        let mut line =
+            Skeleton { edges: (0..self.steps).map(|step| [step, step + 1]).collect(), ..Skeleton::default() };
+        for _ in 0..=self.steps {
+            line.vertices.push(Voxel(at));
+            line.radii.push((64.0 * square as f32).sqrt());
+            let [y, z] = [1, 2].map(|axis| (at[axis] + random.i32(-1..=1)).clamp(inner.start, inner.end - 1));
+            (at, square) = ([at[0] + direction, y, z], (square + random.i32(-9..=9)).clamp(4, 60));
+        }
+        piece(label, line)
+    }
+}
+
+/// A piece that is dust alone, but not with another.
+pub fn piece(label: u64, skeleton: Skeleton) -> Piece {
+    let along = |axis: usize| skeleton.vertices.iter().map(move |voxel| voxel.0[axis]);
+    let inclusive_min = Voxel(from_fn(|axis| along(axis).min().unwrap_or(0)));
+    let inclusive_max = Voxel(from_fn(|axis| along(axis).max().unwrap_or(0)));
+    Piece {
+        label: Label(label),
+        voxels: 600,
+        inclusive_min,
+        inclusive_max,
+        is_soma: false,
+        skeleton,
+        shore: Vec::new(),
+    }
+}

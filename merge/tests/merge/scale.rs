@@ -1,0 +1,92 @@
+//! Many tasks, and giant labels.
+
+use skeleton::packed::{Cutout, Record};
+use skeleton::{Label, Voxel};
+use skelfleet_merge::{Forged, MOST_VERTICES_KEPT, Plan, Settings};
+
+use super::results::SMALL;
+use super::*;
+
+#[tokio::test]
+async fn requests_grow_with_the_tasks_and_stay_within_the_plan_s_count() {
+    let mut gets_a_task = Vec::new();
+    for side in [4, 8, 12] {
+        let (merger, _scratch) = ordinary_job(Tissue { grid: [side; 3], labels_a_task: 1, ..SMALL }).await;
+        merger.run_all().await.unwrap();
+        merger.report().await.unwrap();
+        merger.notes(|_, _| ()).await.unwrap();
+        let (counts, tasks) = (merger.work.counts(), u64::from(merger.forge_tasks));
+        let most = merger.plan().await.unwrap().most_gets(merger.forge_tasks);
+        assert!(counts.gets <= most && most < counts.gets * 5 / 4, "{counts:?}, planned {most}");
+        // A fragment and a spatial file each.
+        assert!(counts.puts < tasks * 9 / 4, "{counts:?}");
+        gets_a_task.push(counts.gets as f64 / tasks as f64);
+    }
+    assert!(gets_a_task.is_sorted_by(|a, b| a > b), "{gets_a_task:?}");
+}
+
+#[test]
+fn a_petavoxel_s_fragments_need_under_five_million_gets() {
+    // Real fragments expand less than this, and have fewer records.
+    let forged = Forged { sizes: vec![883_000_000_000 / 117_649; 117_649], expansion: 1.5, records_a_byte: 0.001 };
+    let plan = Plan::new(&forged, &Settings::default());
+    assert!(plan.most_gets(117_649) < 5_000_000, "{}", plan.most_gets(117_649));
+    assert!(plan.merge_tasks > 2000 && plan.group_ends.len() > 1000);
+}
+
+/// Bars along all three axes, 8 voxels apart and off the seams, cut into trees as a task would trace them.
+fn lattice(cut: &fragment::Cut) -> Piece {
+    let is_bar = |at: [i32; 3]| at.iter().filter(|&&at| at % 8 == 4).count() >= 2;
+    let mut tree = Skeleton { vertices: vec![Voxel([4; 3])], ..Skeleton::default() };
+    let mut seen = std::collections::HashSet::from([[4; 3]]);
+    let mut parent = 0;
+    while let Some(&Voxel(from)) = tree.vertices.get(parent) {
+        for (axis, step) in (0..3).flat_map(|axis| [(axis, -1), (axis, 1)]) {
+            let mut to = from;
+            to[axis] += step;
+            if (0..cut.size[axis] as i32).contains(&to[axis]) && is_bar(to) && seen.insert(to) {
+                tree.edges.push([parent as u32, tree.vertices.len() as u32]);
+                tree.vertices.push(Voxel(to));
+            }
+        }
+        parent += 1;
+    }
+    synthetic::piece(1, Skeleton { radii: vec![20.0; tree.vertices.len()], ..tree })
+}
+
+#[tokio::test]
+async fn a_lattice_with_thousands_of_cycles_becomes_one_tree_unless_a_limit_names_it() {
+    let tissue = Tissue { grid: [4; 3], labels_a_task: 16, ..SMALL };
+    for limit in [None, Some(1e5)] {
+        let (mut merger, _scratch) =
+            job(&tissue, |task| [tissue.pieces(task), vec![lattice(&tissue.cut(task))]].concat()).await;
+        merger.settings.max_cable_length = limit;
+        run_through(&merger, Step::Publish).await;
+        let (report, giant) = (merger.report().await.unwrap(), skeleton(&merger, 1).await.unwrap());
+        assert_eq!((report.skeletons, report.uncleaned), (1 + 48 * 16, Vec::from_iter(limit.map(|_| Label(1)))));
+        assert_eq!(giant.measure(|&point| point).trees, 1);
+        let cycles = giant.edges.len() + 1 - giant.vertices.len();
+        assert_eq!(cycles, if limit.is_some() { 3 * 3 * 16 * 16 - 63 } else { 0 });
+        assert!(giant.vertices.len() > 16 * 16 * 16 * 16);
+    }
+}
+
+#[test]
+fn a_record_takes_about_two_bytes_a_vertex() {
+    let (mut bytes, tissue) = (Vec::new(), Tissue { side: 512, steps: 500, ..SMALL });
+    let cutout = Cutout { inclusive_min: [0; 3], inclusive_max: [512; 3], seams: [[true; 2]; 3] };
+    Record::pack(&tissue.pieces(0)[0], &cutout, &mut bytes);
+    assert!(bytes.len() < 1100, "{}", bytes.len());
+}
+
+#[tokio::test]
+async fn a_label_too_large_for_memory_is_named_and_the_others_are_kept() {
+    let size = (MOST_VERTICES_KEPT / 6) as u32 + 1;
+    let edges = (1..size).map(|vertex| [vertex - 1, vertex]).collect();
+    let knot = Skeleton { vertices: vec![Voxel([5; 3]); size as usize], radii: vec![1.0; size as usize], edges };
+    let knot = synthetic::piece(1, knot);
+    let (merger, _scratch) = job(&SMALL, |task| [SMALL.pieces(task), vec![knot.clone()]].concat()).await;
+    run_through(&merger, Step::Publish).await;
+    let report = merger.report().await.unwrap();
+    assert_eq!((report.skeletons, report.skipped), (40, vec![Label(1)]));
+}

@@ -1,0 +1,91 @@
+//! `skelfleet query`: look up a label or a box in the index.
+
+use std::{env, io::Write, path::PathBuf};
+
+use clap::Args;
+use index::{Entry, Index};
+use skeleton::{Label, Measures};
+use store::{Location, Store};
+use tasks::Job;
+
+use crate::{Error, Result, note};
+
+/// The flags of `query`.
+#[derive(Debug, Args)]
+#[command(group = clap::ArgGroup::new("question").required(true))]
+pub struct Query {
+    /// The skeleton folder
+    #[arg(value_name = "OUT")]
+    out: String,
+    /// Print the measures and bounds of each of these labels' skeletons
+    #[arg(long, value_name = "ID", value_delimiter = ',', group = "question")]
+    label: Vec<u64>,
+    /// Print the labels whose skeletons come into this box, in nm
+    #[arg(long, value_name = "X0,Y0,Z0,X1,Y1,Z1", value_parser = parse_box, allow_hyphen_values = true, group = "question")]
+    bbox: Option<[[f64; 3]; 2]>,
+}
+
+impl Query {
+    pub(super) async fn run(self) -> Result {
+        let out = Location::parse(&self.out)?;
+        let path = local_index(&out).await?;
+        let unreadable = |cause| Error::Refused(format!("cannot read {}: {cause}", path.display()));
+        let index = Index::open(&path).map_err(unreadable)?;
+        let mut lines = Vec::new();
+        if let Some([min, max]) = self.bbox {
+            for label in index.labels_in(min, max).map_err(unreadable)? {
+                writeln!(lines, "{}", label.0)?;
+            }
+        }
+        let mut absent = Vec::new();
+        for label in self.label {
+            match index.entry(Label(label)).map_err(unreadable)? {
+                Some(entry) => writeln!(lines, "{}", describe(&entry))?,
+                None => absent.push(label.to_string()),
+            }
+        }
+        // A reader that has gone has had all that it wanted.
+        std::io::stdout().write_all(&lines).ok();
+        if absent.is_empty() {
+            return Ok(());
+        }
+        Err(Error::Refused(format!("{out} has no skeleton of label {}", absent.join(", "))))
+    }
+}
+
+fn describe(entry: &Entry) -> String {
+    let Measures { cable_length, vertices, tips, branch_points, trees } = entry.measures;
+    format!(
+        "label={} cable_length={cable_length:.1} vertices={vertices} tips={tips} branch_points={branch_points} \
+         trees={trees} bbox={}",
+        entry.label.0,
+        entry.bounds.to_array().map(|side| side.to_string()).join(","),
+    )
+}
+
+/// The path of a folder's index. One in a bucket is fetched once, and kept under its job's id.
+async fn local_index(out: &Location) -> Result<PathBuf> {
+    let file = out.join(index::FILE_NAME);
+    let absent = || Error::Refused(format!("{file} does not exist; `skelfleet status` shows whether the job is done"));
+    if let Some(path) = file.local_path() {
+        return if path.is_file() { Ok(path) } else { Err(absent()) };
+    }
+    let cache = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).unwrap_or_else(env::temp_dir).join("skelfleet");
+    let path = cache.join(format!("{}.sqlite", Job::open(out).await?.id()));
+    if !path.is_file() {
+        note!("Copying {file} to {}.", path.display());
+        std::fs::create_dir_all(cache)?;
+        Store::open(out).await?.download(index::FILE_NAME, &path).await?.then_some(()).ok_or_else(absent)?;
+    }
+    Ok(path)
+}
+
+fn parse_box(text: &str) -> Result<[[f64; 3]; 2], &'static str> {
+    let number = |text: &str| text.trim().parse().ok().filter(|number: &f64| !number.is_nan());
+    match text.split(',').map(number).collect::<Option<Vec<_>>>().as_deref() {
+        Some(&[x0, y0, z0, x1, y1, z1]) if x0 <= x1 && y0 <= y1 && z0 <= z1 => Ok([[x0, y0, z0], [x1, y1, z1]]),
+        Some([_, _, _, _, _, _]) => Err("the low corner must come first"),
+        _ => Err("expected six numbers, such as 0,0,0,1000,1000,1000"),
+    }
+}
