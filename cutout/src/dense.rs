@@ -50,12 +50,6 @@ impl Element {
         Self { bytes, signed: false, big_endian: false }
     }
 
-    /// The label in one voxel's bytes.
-    pub fn label(self, bytes: &[u8]) -> Result<u64, DenseError> {
-        let view = Dense { bytes, first: 0, shape: [1; 3], strides: [0; 3], element: self };
-        Ok(view.to_cutout()?.label_at([0; 3]))
-    }
-
     #[inline(always)]
     fn bits<const N: usize>(self, stored: [u8; N]) -> u64 {
         let mut padded = [0; 8];
@@ -229,4 +223,51 @@ fn swap_y_and_z(cutout: Cutout) -> Cutout {
         }
     }
     Cutout { shape: [width, height, depth], row_starts, runs, wide_labels: cutout.wide_labels }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_layout_gives_the_labels_that_were_put_in() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..400 {
+            let shape = [random.usize(1..200), random.usize(1..12), random.usize(1..6)];
+            let element = Element { bytes: 1 << random.u8(..4), signed: random.bool(), big_endian: random.bool() };
+            let mut order = [0, 1, 2];
+            random.shuffle(&mut order);
+            let (mut strides, mut first, mut size) = ([0; 3], random.usize(..3), element.bytes);
+            for axis in order {
+                size *= [1, 1, 2][random.usize(..3)];
+                let is_reversed = random.u8(..4) == 0;
+                strides[axis] = if is_reversed { -(size as isize) } else { size as isize };
+                first += if is_reversed { size * (shape[axis] - 1) } else { 0 };
+                size *= shape[axis];
+            }
+            let (mut bytes, mut label, layout) =
+                (vec![0xaa; size + 3], 0, Dense { bytes: &[], first, shape, strides, element });
+            let expected = Cutout::from_fn(shape, |at| {
+                if random.u8(..5) == 0 {
+                    label = random.u64(..) >> (64 - 8 * element.bytes + usize::from(element.signed));
+                }
+                let voxel = &mut bytes[layout.offset(at)..][..element.bytes];
+                voxel.copy_from_slice(&label.to_le_bytes()[..element.bytes]);
+                if element.big_endian {
+                    voxel.reverse();
+                }
+                label
+            });
+            assert_eq!(Dense { bytes: &bytes, ..layout }.to_cutout().unwrap(), expected.unwrap());
+        }
+    }
+
+    #[test]
+    fn negative_labels_and_views_past_their_bytes_are_refused() {
+        let view =
+            Dense::packed(&[1, 0, 0xfe, 0xff], [2, 1, 1], [0, 1, 2], Element { signed: true, ..Element::unsigned(2) });
+        assert!(matches!(view.to_cutout(), Err(DenseError::Negative(-2))));
+        assert!(matches!(Dense { first: 1, ..view }.to_cutout(), Err(DenseError::Layout)));
+        assert!(matches!(Dense { strides: [-2, 0, 0], ..view }.to_cutout(), Err(DenseError::Layout)));
+    }
 }

@@ -1,7 +1,9 @@
 //! Neuroglancer's sharded container.
 
+mod read;
 mod spec;
 mod write;
 
+pub use read::{Minishard, ReadError, Reader};
 pub use spec::{Encoding, Format, Hash, InvalidSpec, Place, Spec};
 pub use write::encode;

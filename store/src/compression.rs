@@ -31,7 +31,7 @@ pub enum Error {
     #[error("its {0:?} stream is damaged or cut off")]
     Damaged(Compression),
     /// The stream holds more than the caller allows.
-    #[error("it decompresses to more than the {0} bytes that it may have")]
+    #[error("it is damaged or cut off: it decompresses to more than the {0} bytes that it may have")]
     TooLarge(usize),
 }
 

@@ -55,7 +55,7 @@ impl Error {
         let kind = match error {
             NotFound { .. } => ErrorKind::NotFound,
             PermissionDenied { .. } | Unauthenticated { .. } => ErrorKind::Denied,
-            Generic { store: "LocalFileSystem", .. } => ErrorKind::Permanent,
+            Generic { store: "LocalFileSystem" | "InMemory", .. } => ErrorKind::Permanent,
             Generic { .. } | JoinError { .. } => ErrorKind::Transient,
             _ => ErrorKind::Permanent,
         };

@@ -4,10 +4,12 @@
 
 pub mod aws;
 mod backend;
+mod cache;
 pub mod compression;
 mod counts;
 mod error;
 mod location;
+mod ranges;
 mod read;
 mod transport;
 mod write;
@@ -15,12 +17,14 @@ mod write;
 use std::sync::Arc;
 
 pub use bytes::Bytes;
+pub use cache::Cache;
 pub use compression::Compression;
 pub use counts::Counts;
 pub use error::{Error, ErrorKind, Result};
 pub use location::Location;
 pub use object_store;
 use object_store::{ObjectStore, path::Path};
+pub use ranges::{Extent, Joined};
 pub use read::{Entry, Listing, Object, Slice};
 
 /// A folder on disk or in a bucket. Clones and children share its connections and its [`Counts`].

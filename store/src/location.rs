@@ -59,14 +59,14 @@ impl Location {
             let unescaped = percent_decode_str(rest).decode_utf8_lossy();
             return Self::from_path(if Path::new(rest).exists() { rest } else { &unescaped });
         }
-        if host.contains(['@', '?']) || (is_web && path.contains('?')) {
+        if host.contains(['@', '?']) || (path.contains('?') && (is_web || path.contains('='))) {
             let cause = "it holds a password or a query, which would be stored with the job for all to read; \
                          use an s3, gs or az URL, with the credentials in the environment";
             return Err(invalid(format!("this {name} URL"), cause));
         }
         if !is_web {
             if host.is_empty() || !host.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
-                return Err(invalid(text, "it does not start with the name of a bucket"));
+                return Err(invalid(format!("this {name} URL"), "it does not start with the name of a bucket"));
             }
             return Ok(Self { scheme, host: host.into(), path: resolve("", path) });
         }

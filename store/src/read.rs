@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use object_store::{Attribute, GetOptions, GetRange, GetResult, ObjectMeta};
 use tokio::io::AsyncWriteExt;
 
-use crate::transport::{AcceptsCompressed, IgnoredRange, LARGEST_BODY};
+use crate::transport::{AcceptsCompressed, LARGEST_BODY};
 use crate::{Compression, Error, ErrorKind, Result, Store};
 
 /// The keys that one LIST request returns.
@@ -30,8 +30,6 @@ pub struct Slice {
     pub bytes: Bytes,
     /// The size of the whole object.
     pub object_size: u64,
-    /// Whether the server sent the object from its start, as it would for every other range.
-    pub ignored_range: bool,
 }
 
 /// An object in a listing.
@@ -174,8 +172,15 @@ impl Store {
     async fn slice(&self, key: &str, range: GetRange) -> Result<Option<Slice>> {
         let options = GetOptions { range: Some(range), ..Default::default() };
         let Some(response) = self.request(key, options).await? else { return Ok(None) };
-        let ignored_range = response.extensions.get::<IgnoredRange>().is_some();
-        Ok(Some(Slice { object_size: response.meta.size, ignored_range, bytes: self.body(key, response).await? }))
+        if response
+            .attributes
+            .get(&Attribute::ContentEncoding)
+            .is_some_and(|value| Compression::from_content_encoding(value) != Some(Compression::None))
+        {
+            let cause = "it is stored with a Content-Encoding, so parts of it cannot be read; upload it without one";
+            return Err(Error::new(ErrorKind::Permanent, "read", self.location.join(key), cause));
+        }
+        Ok(Some(Slice { object_size: response.meta.size, bytes: self.body(key, response).await? }))
     }
 
     async fn request(&self, key: &str, options: GetOptions) -> Result<Option<GetResult>> {

@@ -24,10 +24,6 @@ const STALL: Duration = Duration::from_secs(300);
 #[derive(Clone)]
 pub(crate) struct AcceptsCompressed;
 
-/// Marks a range that was cut from a whole object here.
-#[derive(Clone)]
-pub(crate) struct IgnoredRange;
-
 #[derive(Debug)]
 pub(crate) struct Transport;
 
@@ -66,7 +62,8 @@ impl HttpService for Client {
         let response =
             unless_refused(response.map_err(|cause| HttpError::new(HttpErrorKind::Timeout, cause))??).await?;
         let range = request.headers().get(RANGE).and_then(|range| range.to_str().ok()?.strip_prefix("bytes="));
-        if response.status() != StatusCode::OK || (range.is_none() && response.headers().contains_key(CONTENT_LENGTH)) {
+        let range = range.filter(|_| response.status() == StatusCode::OK);
+        if !response.status().is_success() || (range.is_none() && response.headers().contains_key(CONTENT_LENGTH)) {
             return Ok(response);
         }
         if request.method() == Method::HEAD {
@@ -77,7 +74,7 @@ impl HttpService for Client {
     }
 }
 
-/// Makes of a whole body, whose length may be unknown, the answer that `range` asks for.
+/// Gives a body its length, and cuts it down to a `range` that the server ignored.
 async fn cut(response: HttpResponse, range: Option<&str>) -> Result<HttpResponse, HttpError> {
     let (mut head, body) = response.into_parts();
     let stated_size = head.headers.get(CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse::<u64>().ok());
@@ -105,7 +102,6 @@ async fn cut(response: HttpResponse, range: Option<&str>) -> Result<HttpResponse
         let (end, size) = (end.min(seen), stated_size.unwrap_or(seen));
         let range = format!("bytes {}-{}/{size}", end - kept.len() as u64, end - 1);
         head.headers.insert(CONTENT_RANGE, range.parse().expect("digits make a valid header"));
-        head.extensions.insert(IgnoredRange);
         head.status = StatusCode::PARTIAL_CONTENT;
     }
     head.headers.insert(CONTENT_LENGTH, kept.len().into());

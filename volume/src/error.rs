@@ -44,8 +44,23 @@ impl Error {
         Self::Invalid { location: location.clone(), cause: cause.to_string() }
     }
 
+    pub(crate) fn is_denied(&self) -> bool {
+        matches!(self, Self::Store(error) if error.kind() == store::ErrorKind::Denied)
+    }
+
     /// Whether the same read may work later.
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Store(error) if error.is_transient())
+    }
+}
+
+impl From<shard::ReadError> for Error {
+    fn from(error: shard::ReadError) -> Self {
+        match error {
+            shard::ReadError::Store(error) => error.into(),
+            shard::ReadError::Damaged { file, cause } => {
+                Self::invalid(&file, format!("it is damaged or cut off: {cause}"))
+            }
+        }
     }
 }

@@ -31,7 +31,6 @@ impl Grid {
     }
 
     /// Chunks along x, y and z.
-    #[allow(dead_code)]
     pub fn shape(&self) -> [u64; 3] {
         self.ranges(self.bounds).map(|range| range.end)
     }

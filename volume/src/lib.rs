@@ -4,9 +4,12 @@
 //! download its next task while it computes this one.
 
 mod absent;
+mod array;
+mod axes;
 pub mod codec;
 mod error;
 mod fetched;
+mod file;
 mod grid;
 mod metadata;
 mod part;
@@ -66,8 +69,28 @@ impl Volume {
     /// Reads and checks the metadata.
     pub async fn open(source: &Source) -> Result<Self> {
         let store = Store::open(&source.location).await?;
-        let found = precomputed::open(&store, source).await?;
-        found.ok_or_else(|| Error::NotFound { location: source.location.clone() })
+        let formats = match source.format {
+            Some(format) => vec![format],
+            None if file::is_likely(source) => vec![Format::File],
+            None => vec![Format::Precomputed, Format::Zarr, Format::N5],
+        };
+        let mut refusal = None;
+        for format in formats {
+            let found = match format {
+                Format::Precomputed => precomputed::open(&store, source).await,
+                Format::Zarr => array::zarr::open(&store, source).await,
+                Format::N5 => array::n5::open(&store, source).await,
+                Format::File => file::open(&store, source).await,
+            };
+            match found {
+                Ok(Some(volume)) => return Ok(volume),
+                Ok(None) => {}
+                // Some servers refuse what they do not have.
+                Err(error) if error.is_denied() => refusal = refusal.or(Some(error)),
+                Err(error) => return Err(error),
+            }
+        }
+        Err(refusal.unwrap_or_else(|| Error::NotFound { location: source.location.clone() }))
     }
 
     /// What the metadata says.
@@ -114,13 +137,8 @@ impl std::fmt::Debug for Volume {
 }
 
 impl Info {
-    /// Applies `--resolution`, and refuses what no real volume has.
-    fn settled(mut self, source: &Source) -> Result<Self> {
-        if let Some(resolution) = source.resolution {
-            self.origin_nm =
-                std::array::from_fn(|axis| self.origin_nm[axis] / self.resolution[axis] * resolution[axis]);
-            self.resolution = resolution;
-        }
+    /// Refuses what no real volume has.
+    fn checked(self, source: &Source) -> Result<Self> {
         let Self { bounds, resolution, origin_nm, chunk_shape, .. } = &self;
         let product = |sides: [usize; 3]| sides.iter().map(|&side| side as f64).product::<f64>();
         let is_far = |at: &i64| i32::try_from(*at).is_err();

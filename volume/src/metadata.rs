@@ -2,22 +2,32 @@
 
 use cutout::Element;
 use serde_json::Value;
-use store::{Bytes, Store};
+use store::Store;
 
 use crate::{Error, Result};
 
 /// The most bytes in a metadata file.
 const LARGEST: usize = 64 << 20;
 
-/// A metadata file's bytes, without their `Content-Encoding`.
-pub(crate) async fn read(store: &Store, key: &str) -> Result<Option<Bytes>> {
+/// A JSON file, if it exists.
+pub(crate) async fn json(store: &Store, key: &str) -> Result<Option<Value>> {
     let Some(object) = store.get_object(key).await? else { return Ok(None) };
-    let bytes = object.compression.decompress(&object.bytes, LARGEST);
-    bytes.map(Some).map_err(|cause| Error::invalid(&store.location().join(key), cause))
+    let bytes = object.compression.decompress(&object.bytes, LARGEST).map_err(|cause| cause.to_string());
+    bytes.and_then(|bytes| parse(&bytes)).map(Some).map_err(|cause| Error::invalid(&store.location().join(key), cause))
+}
+
+/// The end of a message, which names some of the folders that the user may have meant.
+pub(crate) async fn folders_in(store: &Store) -> String {
+    let folders = store.list_folder("").await.map(|listing| listing.folders).unwrap_or_default();
+    if folders.is_empty() {
+        String::new()
+    } else {
+        format!("; it holds {}", folders[..folders.len().min(10)].join(", "))
+    }
 }
 
 /// Parses JSON. Some writers print whole numbers as `64.0`, so those become integers.
-pub(crate) fn parse(bytes: &[u8]) -> Result<Value, String> {
+fn parse(bytes: &[u8]) -> Result<Value, String> {
     fn make_whole(value: &mut Value) {
         match value {
             Value::Array(items) => items.iter_mut().for_each(make_whole),
@@ -30,7 +40,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Value, String> {
             _ => {}
         }
     }
-    let mut value = serde_json::from_slice(bytes).map_err(|cause| format!("is not JSON: {cause}"))?;
+    let mut value = serde_json::from_slice(bytes).map_err(|cause| format!("it is not JSON: {cause}"))?;
     make_whole(&mut value);
     Ok(value)
 }
@@ -46,6 +56,19 @@ pub(crate) fn element(name: &str) -> Result<Element, String> {
         _ => return Err(not_labels(name)),
     };
     Ok(Element { signed: lowercase.starts_with('i'), ..Element::unsigned(bytes) })
+}
+
+/// The type that NumPy writes as `<u4`, for example.
+pub(crate) fn numpy_element(code: &str) -> Result<Element, String> {
+    let (kind, bytes) = code.trim_start_matches(['<', '>', '|', '=']).split_at_checked(1).unwrap_or_default();
+    let name = match (kind, bytes.parse::<u8>().map(|bytes| u32::from(bytes) * 8)) {
+        ("b", Ok(8)) => "bool".into(),
+        ("u", Ok(bits)) => format!("uint{bits}"),
+        ("i", Ok(bits)) => format!("int{bits}"),
+        ("f", Ok(bits)) => format!("float{bits}"),
+        _ => code.into(),
+    };
+    Ok(Element { big_endian: code.starts_with('>'), ..element(&name)? })
 }
 
 pub(crate) fn not_labels(data_type: &str) -> String {

@@ -5,6 +5,8 @@ use std::cell::Cell as Slot;
 use cutout::Cutout;
 use futures::{StreamExt, TryStreamExt};
 
+use store::{Bytes, Extent, Store};
+
 use crate::grid::Cell;
 use crate::{Error, Result, codec};
 
@@ -74,4 +76,40 @@ impl Part {
 pub(crate) async fn download_all<T>(downloads: Vec<impl Future<Output = Result<T>>>, largest: usize) -> Result<Vec<T>> {
     let at_once = (MOST_BYTES / largest.max(1)).clamp(1, MOST_REQUESTS);
     futures::stream::iter(downloads).buffered(at_once).try_collect().await
+}
+
+/// Downloads chunks of at most `largest` bytes from within larger objects, neighbours together.
+///
+/// `part` gets each chunk's place in `extents`, and its bytes unless it is absent.
+pub(crate) async fn download_extents(
+    store: &Store,
+    extents: Vec<Option<Extent>>,
+    largest: usize,
+    part: impl Fn(usize, Option<Bytes>) -> Result<Part>,
+) -> Result<Vec<Part>> {
+    let (mut parts, mut present) = (Vec::new(), Vec::new());
+    for (number, extent) in extents.into_iter().enumerate() {
+        match extent {
+            Some(extent) if extent.range.end - extent.range.start > codec::with_slack(largest) as u64 => {
+                return Err(Error::invalid(
+                    &store.location().join(&extent.key),
+                    "its index gives a chunk an impossible size",
+                ));
+            }
+            Some(extent) => present.push((number, extent)),
+            None => parts.push(part(number, None)?),
+        }
+    }
+    let requests = store.join_extents(present);
+    let longest = requests.iter().map(|request| request.size()).max().unwrap_or(0);
+    let download = |request| {
+        let part = &part;
+        async move {
+            store.get_joined(request).await?.into_iter().map(|(number, bytes)| part(number, Some(bytes))).collect()
+        }
+    };
+    let downloaded: Vec<Vec<Part>> =
+        download_all(requests.into_iter().map(download).collect(), longest as usize).await?;
+    parts.extend(downloaded.into_iter().flatten());
+    Ok(parts)
 }

@@ -2,6 +2,8 @@
 
 pub mod compressed_segmentation;
 pub mod compresso;
+pub mod crackle;
+mod pieces;
 
 use std::ops::Range;
 
@@ -52,13 +54,18 @@ impl Window {
         Self { chunk, from: [0; 3], shape: chunk }
     }
 
-    fn along(&self, axis: usize) -> Range<usize> {
+    pub(crate) fn along(&self, axis: usize) -> Range<usize> {
         self.from[axis]..self.from[axis] + self.shape[axis]
     }
 
     fn expect(&self, found: [usize; 3]) -> Result<()> {
         if found == self.chunk { Ok(()) } else { Err(Error::Shape { found, expected: self.chunk }) }
     }
+}
+
+/// A size that `size` bytes do not pass when they are compressed, however badly.
+pub(crate) fn with_slack(size: usize) -> usize {
+    size + size / 8 + 4096
 }
 
 /// Decodes a plain array. `order` names its axes from the fastest to the slowest.
@@ -146,40 +153,4 @@ fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
         word &= word.wrapping_sub(1);
         bit
     })
-}
-
-/// Regions that were numbered as they were met, and that turn out to be joined.
-#[derive(Default)]
-struct Components {
-    /// Each region points to an earlier one of its component, or to itself.
-    parents: Vec<u32>,
-}
-
-impl Components {
-    #[inline(always)]
-    fn add(&mut self) -> u32 {
-        self.parents.push(self.parents.len() as u32);
-        self.parents.len() as u32 - 1
-    }
-
-    fn join(&mut self, a: u32, b: u32) {
-        let [a, b] = [a, b].map(|mut region| {
-            while self.parents[region as usize] != region {
-                let grandparent = self.parents[self.parents[region as usize] as usize];
-                self.parents[region as usize] = grandparent;
-                region = grandparent;
-            }
-            region
-        });
-        self.parents[a.max(b) as usize] = a.min(b);
-    }
-
-    /// Gives each region what `next` returns for its component. Components are asked for in the order they were met.
-    fn resolve<T: Copy>(&mut self, values: &mut Vec<T>, mut next: impl FnMut() -> Result<T>) -> Result<()> {
-        values.clear();
-        for (region, parent) in self.parents.drain(..).enumerate() {
-            values.push(if parent as usize == region { next()? } else { values[parent as usize] });
-        }
-        Ok(())
-    }
 }

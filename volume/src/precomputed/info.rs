@@ -32,11 +32,11 @@ pub(super) enum Encoding {
     Raw(Element),
     CompressedSegmentation { label_bytes: usize, block: [usize; 3] },
     Compresso,
+    Crackle,
 }
 
 impl Layer {
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let json = crate::metadata::parse(bytes).map_err(|cause| format!("its info file {cause}"))?;
+    pub fn parse(json: serde_json::Value) -> Result<Self, String> {
         if json.get("scales").and_then(|scales| scales.get(0)).is_none() {
             return Err("its info file lists no scales, so it is not a volume; give the segmentation's folder".into());
         }
@@ -54,6 +54,7 @@ impl Layer {
         let element = crate::metadata::element(&self.data_type)?;
         match scale.encoding.to_ascii_lowercase().as_str() {
             "raw" => Ok(Encoding::Raw(element)),
+            "crackle" => Ok(Encoding::Crackle),
             "compresso" => Ok(Encoding::Compresso),
             "compressed_segmentation" => match scale.compressed_segmentation_block_size {
                 Some(block) if element.bytes >= 4 && block.iter().all(|side| (1..=1024).contains(side)) => {
@@ -77,7 +78,7 @@ impl Encoding {
             Self::CompressedSegmentation { block, .. } => {
                 (0..3).map(|axis| chunk[axis].next_multiple_of(block[axis])).product::<usize>() * 20 + 4
             }
-            Self::Compresso => voxels * 32 + (1 << 20),
+            Self::Compresso | Self::Crackle => voxels * 32 + (1 << 20),
         }
     }
 
@@ -92,6 +93,7 @@ impl Encoding {
             Self::CompressedSegmentation { label_bytes, block } => {
                 codec::compressed_segmentation::decode(bytes, label_bytes, block, window)
             }
+            Self::Crackle => codec::crackle::decode(bytes, window),
             Self::Compresso => codec::compresso::decode(bytes, window),
         }
     }

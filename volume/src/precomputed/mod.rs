@@ -3,6 +3,7 @@
 //! See <https://github.com/google/neuroglancer/blob/master/src/datasource/precomputed/volume.md>.
 
 mod info;
+mod sharded;
 mod unsharded;
 mod write;
 
@@ -14,29 +15,34 @@ use store::{Object, Store};
 pub use write::write_raw;
 
 use crate::grid::{Cell, Grid};
-use crate::{Error, Format, Info, Part, Region, Result, Source, Volume, metadata};
+use crate::{Error, Format, Info, Part, Reader, Region, Result, Source, Volume, metadata};
 
 /// Opens the volume in `store`, if it has an `info` file.
 pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume>> {
-    let Some(bytes) = metadata::read(store, "info").await? else { return Ok(None) };
+    let Some(json) = metadata::json(store, "info").await? else { return Ok(None) };
     let invalid = |cause: String| Error::invalid(&source.location, cause);
-    let layer = Layer::parse(&bytes).map_err(invalid)?;
+    let layer = Layer::parse(json).map_err(invalid)?;
     let mip = source.choose(&layer.scales.iter().map(|scale| Some(scale.resolution)).collect::<Vec<_>>())?;
     let (finest, scale) = (&layer.scales[0], &layer.scales[mip]);
     let encoding = layer.encoding(scale).map_err(invalid)?;
+    let resolution = source.resolution.unwrap_or(scale.resolution);
+    let stretch = |axis: usize| source.resolution.map_or(1.0, |sizes| sizes[axis] / scale.resolution[axis]);
     let info = Info {
         format: Format::Precomputed,
         mip: mip as u32,
         bounds: Region::new(scale.voxel_offset, scale.size),
-        resolution: scale.resolution,
-        origin_nm: from_fn(|axis| finest.voxel_offset[axis] as f64 * finest.resolution[axis]),
+        resolution,
+        origin_nm: from_fn(|axis| finest.voxel_offset[axis] as f64 * finest.resolution[axis] * stretch(axis)),
         chunk_shape: scale.chunk_sizes.first().copied().unwrap_or_default(),
         sharded: scale.sharding.is_some(),
     }
-    .settled(source)?;
+    .checked(source)?;
 
     let (grid, store) = (Grid::of(&info), store.child(&scale.key)?);
-    let reader = Arc::new(unsharded::Unsharded::open(&store, grid, encoding).await?);
+    let reader: Arc<dyn Reader> = match scale.sharding {
+        Some(spec) => Arc::new(sharded::Sharded::new(grid, encoding, spec).map_err(invalid)?),
+        None => Arc::new(unsharded::Unsharded::open(&store, grid, encoding).await?),
+    };
     Ok(Some(Volume { info, location: source.location.clone(), store, reader }))
 }
 

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use futures::{StreamExt, TryStreamExt};
-use store::{Compression, Object, Store};
+use store::{Compression, ErrorKind, Object, Store};
 
 use super::Encoding;
 use crate::grid::{Cell, Grid};
@@ -52,17 +52,40 @@ impl Unsharded {
         let (likely, unlikely): (Vec<_>, Vec<_>) = (0..SUFFIXES.len()).partition(|index| met >> index & 1 == 1);
         // Asking for every suffix of every absent chunk would make a sparse volume cost four times the requests.
         let tries_all = met == 0 || store.location().local_path().is_some();
+        let mut refusal = None;
         for index in likely.into_iter().chain(unlikely.into_iter().filter(|_| tries_all)) {
             let (suffix, by_suffix) = SUFFIXES[index];
             let key = format!("{}{suffix}", cell.chunk);
-            if let Some(Object { bytes, compression }) = store.get_object(&key).await? {
-                self.met.fetch_or(1 << index, Relaxed);
-                let object = Object { bytes, compression: if suffix.is_empty() { compression } else { by_suffix } };
-                return super::part(cell, store.location().join(&key).to_string(), Some(object), self.encoding);
-            }
+            let object = match store.get_object(&key).await {
+                Ok(Some(object)) => object,
+                // Some servers refuse what they do not have. That is an error only if no other suffix is found.
+                Err(error) if met == 0 && error.kind() == ErrorKind::Denied => {
+                    refusal = refusal.or(Some(error));
+                    continue;
+                }
+                Err(error) => return Err(error.into()),
+                Ok(None) => continue,
+            };
+            self.met.fetch_or(1 << index, Relaxed);
+            let name = store.location().join(&key).to_string();
+            let object = under_suffix(object, by_suffix, self.encoding.largest(cell.chunk.shape()));
+            let object = object.map_err(|cause| Error::Corrupt { chunk: name.clone(), cause: cause.into() })?;
+            return super::part(cell, name, Some(object), self.encoding);
         }
+        refusal.map_or(Ok(()), Err)?;
         Ok(Part::absent(cell, store.location().join(&cell.chunk.to_string()).to_string()))
     }
+}
+
+/// A `Content-Encoding` may repeat what the suffix says, or be a second layer that a web server added.
+fn under_suffix(object: Object, by_suffix: Compression, largest: usize) -> Result<Object, store::compression::Error> {
+    if by_suffix == Compression::None {
+        return Ok(object);
+    }
+    let bytes = object.compression.decompress(&object.bytes, crate::codec::with_slack(largest))?;
+    let is_still_packed = [&b"\x1f\x8b\x08"[..], b"\x28\xb5\x2f\xfd"].iter().any(|magic| bytes.starts_with(magic));
+    let compression = if object.compression == by_suffix && !is_still_packed { Compression::None } else { by_suffix };
+    Ok(Object { bytes, compression })
 }
 
 #[async_trait::async_trait]

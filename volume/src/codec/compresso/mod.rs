@@ -3,12 +3,12 @@
 //!
 //! See "Compresso Stream Format" in <https://github.com/seung-lab/compresso>.
 
-mod pieces;
+mod boundaries;
 mod windows;
 
+use boundaries::Boundaries;
 use cutout::{Builder, Cutout};
 use fearless_simd::{Level, dispatch};
-use pieces::Pieces;
 use windows::Windows;
 
 use super::{Cursor, Error, Result, Uints, Window, width_of};
@@ -82,7 +82,7 @@ impl<'a> Stream<'a> {
     fn decode(mut self, window: Window) -> Result<Cutout> {
         let depth = self.shape[2];
         let mut builder = Builder::new(window.shape)?;
-        let mut pieces = Pieces::new(self.shape, self.six_connected);
+        let mut boundaries = Boundaries::new(self.shape, self.six_connected);
         // A group of slices is decoded together: one slice, or without an index all of them.
         let group = if self.index.is_some() { 1 } else { depth };
         if group * self.shape[0] * self.shape[1] > super::MOST_VOXELS {
@@ -99,14 +99,14 @@ impl<'a> Stream<'a> {
             if first + group <= window.from[2] {
                 continue;
             }
-            self.windows.draw(first..first + group, pieces.blank_boundaries(group))?;
+            self.windows.draw(first..first + group, boundaries.blank(group))?;
             let rows = |z: usize| window.along(1).map(move |y| y + self.shape[1] * (z - first));
             let slices = first.max(window.from[2])..(first + group).min(window.along(2).end);
-            pieces.find();
-            pieces.label(ids, locations, rows(slices.end - 1).next_back().unwrap_or(0))?;
+            boundaries.find_pieces();
+            boundaries.label(ids, locations, rows(slices.end - 1).next_back().unwrap_or(0))?;
             for z in slices {
                 for row in rows(z) {
-                    pieces.push_row(row, window.from[0], &mut builder);
+                    boundaries.push_row(row, window.from[0], &mut builder);
                 }
             }
         }

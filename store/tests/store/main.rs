@@ -1,0 +1,5 @@
+//! What every store must do, and how locations and compression behave.
+
+mod compression;
+mod conformance;
+mod location;

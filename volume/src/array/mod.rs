@@ -1,0 +1,35 @@
+//! Chunked arrays of any rank: Zarr and N5.
+
+mod attributes;
+mod layers;
+pub(crate) mod n5;
+mod ome;
+mod shards;
+pub(crate) mod zarr;
+
+use store::{Bytes, Object, Store};
+
+use crate::grid::Cell;
+use crate::part::download_all;
+use crate::{Error, Part, Result, codec};
+
+/// Downloads one object for each cell. `part` gets its name and its bytes, which number at most `largest`.
+async fn download_chunks(
+    store: &Store,
+    chunks: Vec<(Cell, String)>,
+    largest: usize,
+    part: impl Fn(Cell, String, Option<Bytes>) -> Result<Part>,
+) -> Result<Vec<Part>> {
+    let download = |(cell, key): (Cell, String)| {
+        let part = &part;
+        async move {
+            let name = store.location().join(&key).to_string();
+            let unwrap = |Object { bytes, compression }| compression.decompress(&bytes, codec::with_slack(largest));
+            match store.get_object(&key).await?.map(unwrap).transpose() {
+                Ok(bytes) => part(cell, name, bytes),
+                Err(cause) => Err(Error::Corrupt { chunk: name, cause: cause.into() }),
+            }
+        }
+    };
+    download_all(chunks.into_iter().map(download).collect(), largest).await
+}

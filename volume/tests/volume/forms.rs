@@ -1,0 +1,67 @@
+//! Every form reads as what was written.
+
+use std::path::{Path, PathBuf};
+
+use skelfleet_volume::{Options, Region, Volume};
+use store::Location;
+
+use crate::common::{RESOLUTION, read_with, source_of, truth};
+use crate::fixtures::{Case, cases, forms};
+
+/// Reads the whole of a case, and boxes that are thick or thin along each axis.
+async fn check(folder: &Path, case: &Case, random: &mut fastrand::Rng) -> Result<(), Box<dyn std::error::Error>> {
+    let volume = Volume::open(&source_of(&Location::from_path(folder)?, case)).await?;
+    let (info, whole) = (volume.info(), Region::new([0; 3], case.shape));
+    if (info.bounds, info.resolution, info.origin_nm, info.mip) != (whole, RESOLUTION, [0.0; 3], case.mip) {
+        return Err(format!("{info:?}").into());
+    }
+    let random_box = |_| {
+        let min = whole.max.map(|side| if random.bool() { random.i64(0..side) } else { 0 });
+        let max = [0, 1, 2]
+            .map(|axis| if random.u8(..4) > 0 { random.i64(min[axis]..whole.max[axis]) + 1 } else { min[axis] + 1 });
+        Region { min, max }
+    };
+    for region in [whole].into_iter().chain((0..8).map(random_box)) {
+        // Random labels meet empty chunks on all sides.
+        if read_with(&volume, region, Options { fill_missing: true, labels: None }).await?
+            != truth(folder, case, region)
+        {
+            return Err(format!("{region} has wrong labels").into());
+        }
+    }
+    Ok(())
+}
+
+async fn check_all(folder: &Path) {
+    let (mut random, mut failures) = (fastrand::Rng::with_seed(1), Vec::new());
+    for case in cases(folder) {
+        if let Err(error) = check(folder, &case, &mut random).await {
+            failures.push(format!("{} {:?}: {error}", case.path, case.shape));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[tokio::test]
+async fn every_form_reads_exactly() {
+    check_all(forms().path()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the volumes that .ci/inputs has Python write"]
+async fn random_volumes_read_exactly() {
+    check_all(&PathBuf::from(std::env::var("RANDOM_VOLUMES").expect("RANDOM_VOLUMES names a folder"))).await;
+}
+
+#[tokio::test]
+async fn only_the_chosen_labels_are_kept() {
+    let folder = forms();
+    let case = &cases(folder.path())[0];
+    let volume = Volume::open(&source_of(&Location::from_path(&folder).unwrap(), case)).await.unwrap();
+    let (bounds, only) = (volume.info().bounds, |labels| Options { fill_missing: false, labels: Some(labels) });
+    let all = truth(folder.path(), case, bounds);
+    let expected = cutout::Cutout::from_fn(case.shape, |at| if all.label_at(at) == 300 { 300 } else { 0 }).unwrap();
+    assert!(!expected.is_background());
+    assert_eq!(read_with(&volume, bounds, only(&[300, 7])).await.unwrap(), expected);
+    assert!(volume.fetch(bounds).await.unwrap().decode(only(&[7])).unwrap().is_none());
+}
