@@ -1,11 +1,13 @@
 //! The flags that several commands share. Job flags keep Igneous's names and defaults.
 
 mod input;
+mod labels;
 mod machine;
 mod merge;
 mod teasar;
 
 use clap::Args;
+pub use labels::LabelFlags;
 pub use machine::MachineFlags;
 use store::Location;
 use tasks::{Job, Request};

@@ -79,7 +79,12 @@ impl Job {
             let problem = format!("must name a folder that can be written to, and {} cannot be", plan.out);
             return Err(Error::Flag { flag: "out", problem });
         }
-        let job = Self::begin_in(Store::open(&plan.out).await?, plan.spec).await?;
+        let job = Self::begin_in(Store::open(&plan.out).await?, plan.spec).await.map_err(|error| match error {
+            Error::Store(cause) if cause.kind() == store::ErrorKind::Denied => {
+                Error::Flag { flag: "out", problem: format!("must name a folder that can be written to: {cause}") }
+            }
+            error => error,
+        })?;
         job.amend(plan.fill_missing, plan.link).await?;
         Ok(Self { volume: plan.volume.into(), fills_missing: plan.fill_missing.into(), ..job })
     }

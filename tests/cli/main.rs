@@ -1,6 +1,9 @@
 //! The real binary, end to end, on volumes that the tests make.
 
 mod common;
+#[path = "../../volume/tests/fixtures/mod.rs"]
+mod fixtures;
+mod formats;
 mod input;
 mod jobs;
 mod merging;

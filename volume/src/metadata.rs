@@ -1,6 +1,7 @@
 //! What the metadata of all formats has in common.
 
 use cutout::Element;
+use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 use store::Store;
 
@@ -8,12 +9,22 @@ use crate::{Error, Result};
 
 /// The most bytes in a metadata file.
 const LARGEST: usize = 64 << 20;
+/// One page of a listing.
+const SAMPLE: usize = 1000;
 
 /// A JSON file, if it exists.
 pub(crate) async fn json(store: &Store, key: &str) -> Result<Option<Value>> {
     let Some(object) = store.get_object(key).await? else { return Ok(None) };
     let bytes = object.compression.decompress(&object.bytes, LARGEST).map_err(|cause| cause.to_string());
     bytes.and_then(|bytes| parse(&bytes)).map(Some).map_err(|cause| Error::invalid(&store.location().join(key), cause))
+}
+
+/// The first keys in a folder of chunks, or none if it cannot be listed. A folder without any chunk is an error.
+pub(crate) async fn sample_chunks(store: &Store) -> Result<Vec<String>> {
+    let Ok(sample) = store.list_stream("").take(SAMPLE).try_collect::<Vec<_>>().await else { return Ok(Vec::new()) };
+    let is_chunk = |key: &String| !key.starts_with('.') && !key.ends_with(".json");
+    let keys: Vec<String> = sample.into_iter().map(|entry| entry.key).filter(is_chunk).collect();
+    if keys.is_empty() { Err(Error::NoChunks { location: store.location().clone() }) } else { Ok(keys) }
 }
 
 /// The end of a message, which names some of the folders that the user may have meant.

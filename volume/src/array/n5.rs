@@ -83,6 +83,7 @@ pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume
         ..axes.info(source, Format::N5, &dataset.dimensions, &dataset.block_size, &dimensions)?
     };
     let layout = Layout::new(&json, &dataset, axes).map_err(|cause| Error::invalid(store.location(), cause))?;
+    metadata::sample_chunks(&store).await?;
     let reader = Arc::new(Blocks { grid: Grid::of(&info), layout: Arc::new(layout) });
     Ok(Some(Volume { info, location: source.location.clone(), store, reader }))
 }

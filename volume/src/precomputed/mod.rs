@@ -39,9 +39,10 @@ pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume
     .checked(source)?;
 
     let (grid, store) = (Grid::of(&info), store.child(&scale.key)?);
+    let sample = metadata::sample_chunks(&store).await?;
     let reader: Arc<dyn Reader> = match scale.sharding {
         Some(spec) => Arc::new(sharded::Sharded::new(grid, encoding, spec).map_err(invalid)?),
-        None => Arc::new(unsharded::Unsharded::open(&store, grid, encoding).await?),
+        None => Arc::new(unsharded::Unsharded::new(&store, &sample, grid, encoding)?),
     };
     Ok(Some(Volume { info, location: source.location.clone(), store, reader }))
 }

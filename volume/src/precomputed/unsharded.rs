@@ -5,7 +5,6 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use futures::{StreamExt, TryStreamExt};
 use store::{Compression, ErrorKind, Object, Store};
 
 use super::Encoding;
@@ -17,8 +16,6 @@ const SUFFIXES: [(&str, Compression); 4] =
     [("", Compression::None), (".gz", Compression::Gzip), (".br", Compression::Brotli), (".zstd", Compression::Zstd)];
 /// What CloudVolume can also add.
 const UNREADABLE_SUFFIXES: [&str; 2] = [".xz", ".bz2"];
-/// One page of a listing.
-const SAMPLE: usize = 1000;
 
 pub(super) struct Unsharded {
     grid: Grid,
@@ -28,21 +25,16 @@ pub(super) struct Unsharded {
 }
 
 impl Unsharded {
-    pub async fn open(store: &Store, grid: Grid, encoding: Encoding) -> Result<Self> {
+    /// Where `sample` is empty because listing is not allowed, the chunks themselves show which suffixes they have.
+    pub fn new(store: &Store, sample: &[String], grid: Grid, encoding: Encoding) -> Result<Self> {
         let mut met = 0;
-        // Where listing is not allowed, the chunks themselves show which suffixes they have.
-        if let Ok(sample) = store.list_stream("").take(SAMPLE).try_collect::<Vec<_>>().await {
-            if sample.is_empty() {
-                return Err(Error::NoChunks { location: store.location().clone() });
+        for key in sample {
+            let suffix = key.trim_start_matches(|c: char| c.is_ascii_digit() || "-_".contains(c));
+            if UNREADABLE_SUFFIXES.contains(&suffix) {
+                let cause = "chunks can be compressed with gzip, brotli or zstd only";
+                return Err(Error::invalid(&store.location().join(key), cause));
             }
-            for key in sample.iter().map(|entry| &entry.key) {
-                let suffix = key.trim_start_matches(|c: char| c.is_ascii_digit() || "-_".contains(c));
-                if UNREADABLE_SUFFIXES.contains(&suffix) {
-                    let cause = "chunks can be compressed with gzip, brotli or zstd only";
-                    return Err(Error::invalid(&store.location().join(key), cause));
-                }
-                met |= SUFFIXES.iter().position(|&(known, _)| known == suffix).map_or(0, |index| 1 << index);
-            }
+            met |= SUFFIXES.iter().position(|&(known, _)| known == suffix).map_or(0, |index| 1 << index);
         }
         Ok(Self { grid, encoding, met: met.into() })
     }

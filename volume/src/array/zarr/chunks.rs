@@ -25,7 +25,7 @@ pub(super) struct Chunks {
     keys: ChunkKeyEncoding,
     shards: Option<Shards>,
     /// The label of a chunk that is absent.
-    fill: u64,
+    pub fill: u64,
     layout: Arc<Layout>,
 }
 

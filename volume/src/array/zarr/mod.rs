@@ -36,7 +36,7 @@ pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume
             level_in_parent(store).await?.unwrap_or_else(|| attributes::dimensions(&own, array.shape.len()));
         let axes = Axes::find(&array.shape, &dimensions, Unnamed::Zyx).map_err(invalid)?;
         source.choose(&[axes.resolution(&dimensions)])?;
-        return open_array(store.clone(), source, array, &dimensions, 0).map(Some);
+        return open_array(store.clone(), source, array, &dimensions, 0).await.map(Some);
     }
 
     let levels = ome::levels(&node.attributes).map_err(invalid)?;
@@ -61,10 +61,10 @@ pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume
     let array = Node::read(&store).await?.and_then(|node| node.array);
     let array =
         array.ok_or_else(|| invalid(format!("its multiscales name {:?}, which is no array", levels[mip].path)))?;
-    open_array(store, source, array, &levels[mip].dimensions, mip as u32).map(Some)
+    open_array(store, source, array, &levels[mip].dimensions, mip as u32).await.map(Some)
 }
 
-fn open_array(
+async fn open_array(
     store: Store,
     source: &Source,
     array: ArrayMetadataV3,
@@ -80,6 +80,9 @@ fn open_array(
         sharded: chunks.is_sharded(),
         ..axes.info(source, Format::Zarr, &shape, chunks.shape(), dimensions)?
     };
+    if chunks.fill == 0 {
+        metadata::sample_chunks(&store).await?;
+    }
     Ok(Volume { info, location: source.location.clone(), store, reader: Arc::new(chunks) })
 }
 

@@ -1,0 +1,119 @@
+"""Reads a 513³ cutout of cortex from each format on one core, beside the Python readers.
+
+inputs.py FOLDER [FORM...]    FOLDER keeps the volumes, about 4 GB, for the next run.
+
+Build the reader first: cargo build --release -p skelfleet-volume --example read
+"""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.append(str(ROOT / "volume/tests/fixtures"))
+os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+import crackle  # noqa: E402
+import numpy as np  # noqa: E402
+import tensorstore as ts  # noqa: E402
+import tifffile  # noqa: E402
+from cloudvolume import CloudVolume  # noqa: E402
+from forms import FORMS, Labels  # noqa: E402
+
+CORTEX = Path(os.environ.get("SHARED", ROOT.parent / "shared"), "data/pinky40")
+READ = os.environ.get("READ", ROOT / "target/release/examples/read")
+BOX = (slice(0, 513),) * 3
+ROUNDS = 3
+Reader = Callable[[Path], Any]
+
+
+def cloudvolume(path: Path) -> Any:
+    return CloudVolume(path.as_uri(), progress=False, fill_missing=True)[BOX]
+
+
+def tensorstore(driver: str, order: Any) -> Reader:
+    """Asks for the array in the order that it is stored in, which is the fastest."""
+    return lambda path: ts.open({"driver": driver, "kvstore": path.as_uri() + "/"}).result()[BOX].read(order).result()
+
+
+def numpy(path: Path) -> Any:
+    return np.load(path, mmap_mode="r")[BOX].copy("K")
+
+
+PRECOMPUTED = {"CloudVolume": cloudvolume, "TensorStore": tensorstore("neuroglancer_precomputed", "F")}
+# TensorStore knows neither crackle nor CloudVolume's suffixes, so it reads the other encodings from shards.
+PEERS: dict[str, dict[str, Reader]] = {
+    "raw": PRECOMPUTED,
+    "raw-gzip": {"CloudVolume": cloudvolume},
+    "raw-zstd": {"CloudVolume": cloudvolume},
+    "cseg-gzip": {"CloudVolume": cloudvolume},
+    "cseg-brotli": {"CloudVolume": cloudvolume},
+    "compresso-gzip": {"CloudVolume": cloudvolume},
+    "crackle-gzip": {"CloudVolume": cloudvolume},
+    "sharded-identity": PRECOMPUTED,
+    "sharded-cseg": PRECOMPUTED,
+    "sharded-compresso": PRECOMPUTED,
+    "v2-blosc.zarr": {"TensorStore": tensorstore("zarr", "C")},
+    "v3-zstd.zarr": {"TensorStore": tensorstore("zarr3", "C")},
+    "v3-sharded.zarr": {"TensorStore": tensorstore("zarr3", "C")},
+    "gzip.n5": {"TensorStore": tensorstore("n5", "F")},
+    "fortran.npy": {"NumPy": numpy},
+    "c.npy": {"NumPy": numpy},
+    "plain.tif": {"tifffile": lambda path: tifffile.memmap(path, mode="r")[BOX].copy()},
+    "deflate.tif": {"tifffile": lambda path: tifffile.imread(path, key=range(513))[BOX]},
+    "flat.ckl": {"crackle": lambda path: crackle.CrackleArray(path.read_bytes(), parallel=1)[BOX]},
+}
+
+
+def cortex() -> Labels:
+    """The 512³ cube, mirrored out to 640×640×576 so that the cutout's last planes lie in whole chunks."""
+    cube = np.asarray(CloudVolume(CORTEX.resolve().as_uri(), mip=1, progress=False)[:, :, :])[..., 0]
+    return np.pad(cube, [(0, 128), (0, 128), (0, 64)], "symmetric")
+
+
+def checksum(labels: Labels) -> int:
+    """As the reader makes it."""
+    weights = np.arange(1, 513 * 513 + 1, dtype=np.uint64)
+    slices = (labels[:513, :513, z].ravel("F") * (weights + np.uint64(z * len(weights))) for z in range(513))
+    return sum(int(weighted.sum()) for weighted in slices) % 2**64
+
+
+def ours(path: Path, expected: int) -> float:
+    """The whole process, with its start and its checksum."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    printed = subprocess.check_output([READ, path, "0", "0,0,0", "513,513,513"])
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    assert json.loads(printed)["checksum"] == expected, path
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def theirs(read: Reader, path: Path) -> float:
+    start = time.process_time()
+    assert read(path).size == 513**3
+    return time.process_time() - start
+
+
+def main() -> None:
+    folder, forms = Path(sys.argv[1]).resolve(), sys.argv[2:] or list(PEERS)
+    folder.mkdir(exist_ok=True)
+    labels = cortex()
+    expected = checksum(labels)
+    print("| form | skelfleet, CPU s | peers, CPU s | times the faster peer |\n|---|---|---|---|")
+    for form in forms:
+        path = folder / form
+        if not path.exists():
+            FORMS[form](path, labels, (64, 64, 64) if "sharded" in form else (128, 128, 64))
+        own = min(ours(path, expected) for _ in range(ROUNDS))
+        peers = {name: min(theirs(read, path) for _ in range(ROUNDS)) for name, read in PEERS[form].items()}
+        others = ", ".join(f"{name} {seconds:.2f}" for name, seconds in peers.items())
+        print(f"| {form} | {own:.2f} | {others} | {min(peers.values()) / own:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

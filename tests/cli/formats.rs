@@ -1,0 +1,61 @@
+//! One volume gives the same skeletons in every form, and parts of it can be chosen.
+
+use std::fs;
+
+use crate::common::{Sandbox, reach_of_one_tree, tube};
+use crate::fixtures::{cases, forms};
+
+#[test]
+fn every_form_gives_byte_identical_shards() {
+    let (folder, sandbox) = (forms(), Sandbox::empty());
+    std::os::unix::fs::symlink(folder.path(), sandbox.path("forms")).unwrap();
+    let shards = |case: &crate::fixtures::Case| {
+        let (path, resolution) = (&case.path, if case.measured { "" } else { "--resolution 16,16,40" });
+        sandbox.ok(&format!(
+            "run forms/{path} -o {path} --mip {} {resolution} --shape 40,40,40 --min-cable-length 100",
+            case.mip
+        ));
+        let mut files = sandbox.result(path);
+        files.retain(|name, _| name.ends_with(".shard") || name.ends_with(".spatial"));
+        files
+    };
+    let cases = cases(folder.path());
+    let expected = shards(&cases[0]);
+    assert!(expected.iter().any(|(name, bytes)| name.ends_with(".shard") && bytes.len() > 500), "{expected:?}");
+    for case in &cases[1..] {
+        assert!(shards(case) == expected, "{} differs from {}", case.path, cases[0].path);
+    }
+}
+
+#[test]
+fn a_file_needs_a_resolution_and_gets_its_skeletons_beside_it() {
+    let sandbox = Sandbox::empty();
+    fs::copy(forms().path().join("c.npy"), sandbox.path("cells.npy")).unwrap();
+    sandbox.fails("run cells.npy", &["--resolution"]);
+    sandbox.fails("run cells.npy --resolution 16,0,40", &["--resolution"]);
+    sandbox.ok("run cells.npy --resolution 32x32x40");
+    assert!(sandbox.result("cells.npy.skeletons").keys().any(|name| name.ends_with(".shard")));
+}
+
+#[test]
+fn a_box_and_a_resolution_apply_to_the_skeletons() {
+    let sandbox = Sandbox::with_placed(&tube(), [-50, 0, 0], [16.0, 16.0, 40.0]);
+    let skeleton = &sandbox.skeletons("box", "--xrange -40,20 --zrange 5,999 --resolution 100,16,40")[&7];
+    assert_eq!(reach_of_one_tree(skeleton, 0), 5900.0);
+    assert!(skeleton.vertices.iter().all(|vertex| (-4000.0..2000.0).contains(&vertex[0])));
+    assert!(sandbox.json("volume/info").get("skeletons").is_none());
+    sandbox.fails("run volume --yrange 64,90", &["--yrange", "spans 0,64"]);
+    sandbox.fails("run volume --yrange 9,3", &["--yrange"]);
+}
+
+#[test]
+fn labels_come_from_a_list_or_a_spreadsheets_file() {
+    let stripes = cutout::Cutout::from_fn([96, 24, 8], |[_, y, _]| u64::MAX - y as u64 / 8).unwrap();
+    let (sandbox, chosen) = (Sandbox::with(&stripes), [u64::MAX - 2, u64::MAX]);
+    let table = format!("\u{feff}Größe\tLabel\r\n1\t{}\r\n2\t{}\r\n", chosen[0], chosen[1]);
+    fs::write(sandbox.path("cells.txt"), table.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    for (out, labels) in [("list", format!("{},{}", chosen[0], chosen[1])), ("file", "cells.txt".into())] {
+        assert!(sandbox.skeletons(out, &format!("--labels {labels}")).into_keys().eq(chosen));
+    }
+    sandbox.fails("run volume --labels cell.txt", &["--labels", "cell.txt"]);
+}
