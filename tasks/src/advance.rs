@@ -20,6 +20,8 @@ pub(crate) struct Advance<'a> {
     pub queue: &'a dyn Queue,
     pub address: Option<&'a str>,
     pub steps: &'a dyn Steps,
+    /// That of the message in hand, or 0.
+    pub generation: u32,
 }
 
 pub(crate) enum Sending {
@@ -41,10 +43,10 @@ pub async fn submit(
     let mut progress = None;
     if job.standing().await? == Standing::Open {
         let sending = if queue.counts().await?.visible == 0 { Sending::Now } else { Sending::IfDue(Duration::MAX) };
-        progress = Advance { queue, address, steps }.step(job, sending).await?;
+        progress = Advance { queue, address, steps, generation: 0 }.step(job, job.progress().await?, sending).await?;
     }
-    if progress.is_some() {
-        queue.send(vec![Message::encode(job, None)]).await?;
+    if let Some(Progress { generation, .. }) = progress {
+        queue.send(vec![Message::advance_after(job, generation)]).await?;
         return Ok(progress);
     }
     match job.settle().await? {
@@ -56,13 +58,14 @@ pub async fn submit(
 
 impl Advance<'_> {
     /// Looks at an open job, and sends what is due. Returns `None` once it has ended the job.
-    pub async fn step(&self, job: &Job, sending: Sending) -> Result<Option<Progress>> {
-        let (mut survey, last) = tokio::try_join!(job.survey(self.steps), job.progress())?;
+    pub async fn step(&self, job: &Job, last: Option<Progress>, sending: Sending) -> Result<Option<Progress>> {
+        let mut survey = job.survey(self.steps).await?;
         for phase in std::mem::take(&mut survey.newly_whole) {
             job.mark_whole(phase).await?;
         }
         let Some(mut progress) = survey.progress else { return job.end(Outcome::Done, None).await.map(|_| None) };
         progress.queue = self.address.map(String::from);
+        progress.generation = last.as_ref().map_or(0, |last| last.generation).max(self.generation);
         let pending = &survey.pending;
         match (last.filter(|last| last.phase == progress.phase), sending) {
             (Some(last), Sending::IfDue(lease)) if last.is_sent => {
@@ -111,7 +114,7 @@ impl Advance<'_> {
 
     async fn send(&self, job: &Job, tasks: &[Task]) -> Result<()> {
         for batch in tasks.chunks(SEND_BATCH) {
-            self.queue.send(batch.iter().map(|&task| Message::encode(job, Some(task))).collect()).await?;
+            self.queue.send(batch.iter().map(|&task| Message::task(job, task)).collect()).await?;
         }
         Ok(())
     }

@@ -17,11 +17,23 @@ pub(crate) struct Message {
     /// `None` in the job's one `advance` message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<Task>,
+    /// An `advance` message is dropped once one of a later generation has been seen, so that copies cannot breed.
+    #[serde(default)]
+    pub generation: u32,
 }
 
 impl Message {
-    pub fn encode(job: &Job, task: Option<Task>) -> String {
-        let message = Self { version: VERSION, job: job.location().clone(), id: job.id(), task };
+    pub fn task(job: &Job, task: Task) -> String {
+        Self::encode(job, Some(task), 0)
+    }
+
+    /// An `advance` message that supersedes those of generations up to `latest`.
+    pub fn advance_after(job: &Job, latest: u32) -> String {
+        Self::encode(job, None, latest.saturating_add(1))
+    }
+
+    fn encode(job: &Job, task: Option<Task>, generation: u32) -> String {
+        let message = Self { version: VERSION, job: job.location().clone(), id: job.id(), task, generation };
         serde_json::to_string(&message).expect("a message is plain data")
     }
 

@@ -28,6 +28,8 @@ pub struct Progress {
     pub queue: Option<String>,
     /// False once `retry` has reopened the job.
     pub(crate) is_sent: bool,
+    /// The latest generation of `advance` message that has been received.
+    pub(crate) generation: u32,
     pub(crate) checked_at: Time,
     /// Since when the queue has been empty with no task ending.
     pub(crate) stalled_at: Option<Time>,
@@ -88,6 +90,7 @@ impl Job {
                 done_when_sent: done,
                 queue: None,
                 is_sent: true,
+                generation: 0,
                 checked_at: now,
                 stalled_at: None,
             });

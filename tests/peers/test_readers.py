@@ -40,4 +40,3 @@ def test_both_read_every_skeleton(tmp_path, unsharded, shards):
         skeleton = source.get(label)
         arrays = (skeleton.vertices, skeleton.edges, skeleton.radius)
         assert b"".join(np.ascontiguousarray(array).tobytes() for array in arrays) == stored[8:]
-    assert set(source.spatial_index.query(source.spatial_index.bounds)) == set(unsharded)

@@ -83,7 +83,7 @@ impl Worker {
         debug!("starting");
         match message.task {
             Some(task) => self.handle_task(&known, task, delivery).await,
-            None => self.handle_advance(&known, delivery).await,
+            None => self.handle_advance(&known, message.generation, delivery).await,
         }
     }
 
@@ -96,12 +96,22 @@ impl Worker {
         Verdict::Hide(backoff(delivery.receives, self.options.lease))
     }
 
-    async fn handle_advance(&self, known: &Known, delivery: &Delivery) -> Result<Verdict> {
-        known.memory().has_news = false;
+    async fn handle_advance(&self, known: &Known, generation: u32, delivery: &Delivery) -> Result<Verdict> {
         let (job, lease) = (&known.job, self.options.lease);
-        let advance =
-            Advance { queue: &*self.queue, address: self.options.shared_queue.as_deref(), steps: &*self.steps };
-        let stepped = advance.step(job, Sending::IfDue(lease)).await;
+        let advance = Advance {
+            queue: &*self.queue,
+            address: self.options.shared_queue.as_deref(),
+            steps: &*self.steps,
+            generation,
+        };
+        let stepped = match job.progress().await {
+            Ok(Some(last)) if last.generation > generation => return Ok(Verdict::Delete),
+            Ok(last) => {
+                known.memory().has_news = false;
+                advance.step(job, last, Sending::IfDue(lease)).await
+            }
+            Err(error) => Err(error),
+        };
         if !self.settle(known).await? {
             info!("the job in {} has ended", job.location());
             return Ok(Verdict::Delete);
@@ -127,7 +137,7 @@ impl Worker {
             }
         };
         if delivery.receives >= RENEW_ADVANCE_AT {
-            self.queue.send(vec![delivery.body.clone()]).await?;
+            self.queue.send(vec![Message::advance_after(job, generation)]).await?;
             return Ok(Verdict::Delete);
         }
         known.park(delivery.receipt.clone(), pause);

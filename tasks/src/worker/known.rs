@@ -191,7 +191,8 @@ impl Worker {
     /// Sends a new `advance` message if nobody has looked at the job for too long.
     async fn revive(&self, known: &Known) -> Result<()> {
         let (job, patience) = (&known.job, self.options.lease * 3);
-        let checked_at = job.progress().await?.map_or(job.created(), |progress| progress.checked_at);
+        let (checked_at, latest) =
+            job.progress().await?.map_or((job.created(), 0), |last| (last.checked_at, last.generation));
         if checked_at.elapsed() < patience || self.queue.counts().await?.visible > 0 {
             return Ok(());
         }
@@ -200,7 +201,7 @@ impl Worker {
         let has_won = job.work.create(&format!("revivals/{turn}"), "").await;
         if self.settle(known).await? && has_won? {
             info!(job = %job.id(), "reviving a job that nobody is advancing");
-            self.queue.send(vec![Message::encode(job, None)]).await?;
+            self.queue.send(vec![Message::advance_after(job, latest)]).await?;
         }
         Ok(())
     }

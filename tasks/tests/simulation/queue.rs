@@ -40,6 +40,7 @@ impl State {
         let at = Instant::now() + delay;
         self.messages.insert(self.next_id, Message { body, visible_at: at, arrives_at: at, receives: 0 });
         self.next_id += 1;
+        assert!(self.messages.len() < 1000, "messages are breeding");
     }
 
     pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {

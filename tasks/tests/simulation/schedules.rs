@@ -116,7 +116,8 @@ fn run_schedules(seeds: std::ops::Range<u64>) {
     assert!(expected[0].contains_key("info") && expected[0] != expected[1]);
     for seed in seeds {
         println!("seed {seed}");
-        on_paused_clock(schedule(seed, &expected));
+        on_paused_clock(async { timeout(PATIENCE, schedule(seed, &expected)).await })
+            .expect("the schedule has stalled");
     }
 }
 
