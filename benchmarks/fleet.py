@@ -20,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/peers"))
 from standins import DATA, SKELFLEET, Forward, Reply, cpu_seconds, moto, proxy, server, skelfleet
 
 PETAVOXEL_TASKS = 49**3
+FORGE_FIGURE = "{:.1f} s, {:.1%} busy, {:.1f} CPU s"
 TRACING = ("--scale", "1.5", "--const", "300")
 FAUXQS = "import('fauxqs').then(f => f.buildApp({logger: false}).listen({host: '127.0.0.1', port: %d}))"
 PEER_ENQUEUE = """
@@ -79,8 +80,8 @@ def sqs(scratch: Path) -> Rows:
             yield f"Enqueue {PETAVOXEL_TASKS:,} tasks on fauxqs, {name}", figure
 
 
-def forge(queue: object, tasks: int, workers: int, env: dict[str, str] | None = None) -> tuple[float, float]:
-    """Runs workers of one thread through the forge. Returns its seconds, and the share that they spent computing.
+def forge(queue: object, tasks: int, workers: int, env: dict[str, str] | None = None) -> tuple[float, ...]:
+    """Runs workers of one thread through the forge. Returns its seconds, their share computing, and their CPU seconds.
 
     A thread that is ready but waits for a core counts as computing, since the stand-ins share the cores.
     """
@@ -105,7 +106,8 @@ def forge(queue: object, tasks: int, workers: int, env: dict[str, str] | None = 
                 == tasks
             )
             wall = time.monotonic() - started
-            return wall, sum(busy_seconds(worker.pid) for worker in fleet) / workers / wall
+            busy = sum(busy_seconds(worker.pid) for worker in fleet) / workers / wall
+            return wall, busy, sum(cpu_seconds(worker.pid) for worker in fleet)
     finally:
         for worker in fleet:
             worker.kill()
@@ -118,8 +120,10 @@ def scaling(scratch: Path) -> Rows:
         queue = scratch / f"{workers}.queue"
         skelfleet("enqueue", volume, *TRACING, "--shape", "256,256,256", "-o", scratch / str(workers), "--queue", queue)
         results.append(forge(queue, 96, workers))
-        yield f"Forge 96 tasks of 256³, workers: {workers}", "{:.1f} s, {:.1%} busy".format(*results[-1])
-    yield "Two workers against twice one", f"{results[0][0] / results[1][0] / 2:.1%}"
+        yield f"Forge 96 tasks of 256³, workers: {workers}", FORGE_FIGURE.format(*results[-1])
+    (wall_one, busy_one, cpu_one), (wall_two, busy_two, cpu_two) = results
+    yield "Two workers against twice one, on the wall", f"{wall_one / wall_two / 2:.1%}"
+    yield "The same, by share busy and CPU seconds", f"{busy_two / busy_one * cpu_one / cpu_two:.1%}"
 
 
 def latency(scratch: Path) -> Rows:
@@ -128,11 +132,11 @@ def latency(scratch: Path) -> Rows:
         return forward(body)
 
     with moto() as aws, proxy(aws, delay) as slow:
-        volume = aws.upload(tiled(scratch / "volume", (3, 3, 2)))
-        for side, tasks in [(512, 18), (256, 144)]:
+        volume = aws.upload(tiled(scratch / "volume", (3, 2, 2)))
+        for side, tasks in [(512, 12), (256, 96)]:
             queue, flags = aws.new_queue(), ("--shape", f"{side},{side},{side}", "-o", f"{volume}/{side}")
             skelfleet("enqueue", volume, *TRACING, *flags, "--queue", queue, env=aws.env)
-            figure = "{:.1f} s, {:.1%} busy".format(*forge(queue, tasks, 1, slow.env))
+            figure = FORGE_FIGURE.format(*forge(queue, tasks, 1, slow.env))
             yield f"Forge {tasks} tasks of {side}³ with 50 ms added to each request", figure
 
 

@@ -29,7 +29,7 @@ pub(crate) fn progress_line(progress: &Progress) -> String {
     if progress.failed > 0 {
         line += &format!(", {} failed", progress.failed);
     }
-    if let Some((rate, eta)) = progress.rate_and_eta() {
+    if let Some((rate, eta)) = progress.rate_and_eta().filter(|&(_, eta)| eta > 0.0) {
         line += &format!(", {rate:.2} a second, ETA {}", duration(eta));
     }
     line

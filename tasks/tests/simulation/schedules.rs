@@ -129,5 +129,8 @@ fn forty_schedules_end_whole_and_identical() {
 #[test]
 #[ignore = "takes a minute: .ci/run fleet"]
 fn a_thousand_more_end_whole_and_identical() {
-    run_schedules(40..1040);
+    std::thread::scope(|scope| {
+        scope.spawn(|| run_schedules(40..540));
+        run_schedules(540..1040);
+    });
 }
