@@ -19,12 +19,12 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "volume/tests/fixtures"))
 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
-import crackle  # noqa: E402
-import numpy as np  # noqa: E402
-import tensorstore as ts  # noqa: E402
-import tifffile  # noqa: E402
-from cloudvolume import CloudVolume  # noqa: E402
-from forms import FORMS, Labels  # noqa: E402
+import crackle
+import numpy as np
+import tensorstore as ts
+import tifffile
+from cloudvolume import CloudVolume
+from forms import FORMS, Labels
 
 CORTEX = Path(os.environ.get("SHARED", ROOT.parent / "shared"), "data/pinky40")
 READ = os.environ.get("READ", ROOT / "target/release/examples/read")
@@ -39,7 +39,9 @@ def cloudvolume(path: Path) -> Any:
 
 def tensorstore(driver: str, order: Any) -> Reader:
     """Asks for the array in the order that it is stored in, which is the fastest."""
-    return lambda path: ts.open({"driver": driver, "kvstore": path.as_uri() + "/"}).result()[BOX].read(order).result()
+    return lambda path: (
+        ts.open({"driver": driver, "kvstore": path.as_uri() + "/"}).result()[BOX].read(order=order).result()
+    )
 
 
 def numpy(path: Path) -> Any:

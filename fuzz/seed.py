@@ -8,8 +8,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "volume/tests/fixtures"))
 
-from forms import FORMS  # noqa: E402
-from generate import neurites  # noqa: E402
+from forms import FORMS
+from generate import neurites
 
 SHAPE = (18, 9, 3)
 METADATA = ("info", "zarr.json", ".zarray", "attributes.json")
