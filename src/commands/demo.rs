@@ -43,7 +43,7 @@ impl Demo {
         say!("\nNext:");
         say!("  skelfleet status {folder}/skeletons_mip_0    # see where the time went");
         say!("  skelfleet run VOLUME --mip N    # skeletonize your own segmentation");
-        say!("Neuroglancer, CloudVolume and navis open {folder} as it is.");
+        say!("{folder} is a Neuroglancer precomputed volume with skeletons, which CloudVolume opens as it is.");
         Ok(())
     }
 }

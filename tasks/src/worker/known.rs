@@ -180,7 +180,8 @@ impl Worker {
                 self.write_ledger_if_open(&known).await?;
             }
             let is_due = known.memory().tended_at.elapsed() > self.options.lease;
-            if (is_due || is_empty) && self.is_open(&known).await? && is_due {
+            let is_seen_open = (is_due || is_empty) && self.is_open(&known).await?;
+            if is_due && is_seen_open {
                 known.memory().tended_at = Instant::now();
                 self.revive(&known).await?;
             }
