@@ -13,7 +13,8 @@ use crate::{
     shore::Shores,
 };
 
-/// Each label's targets by its id, those of the widest patches first.
+/// Each label's targets by its id, those of the narrowest patches first. Starting with the widest would cover the
+/// most at once, and leave fewer tips than Kimimaro's arbitrary order does.
 pub fn targets(
     level: Level,
     cutout: &Cutout,
@@ -38,7 +39,7 @@ pub fn targets(
             shores.sound(cutout, size, [u, v, axis], at, &patches, &patch_depths);
         }
     }
-    targets.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+    targets.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
     let mut by_id = HashMap::<_, Vec<_>>::default();
     targets.into_iter().for_each(|(_, voxel)| by_id.entry(cutout.id_at(voxel)).or_default().push(voxel));
     Ok(by_id)

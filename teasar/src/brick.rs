@@ -58,10 +58,31 @@ pub fn contacts(mask: u64) -> [u64; 32] {
     contacts
 }
 
+/// The voxels that are in `mask` or touch it.
+#[inline(always)]
+pub fn grow(mask: u64) -> u64 {
+    spread(spread(spread(mask, 0)[1], 1)[1], 2)[1]
+}
+
+/// The voxels of this brick that lie straight across from `mask`, which is on the near side of the brick in `direction`.
+#[inline(always)]
+pub fn across(mask: u64, direction: usize) -> u64 {
+    const TURNS: [u8; 32] = {
+        let (mut turns, mut direction) = ([0; 32], 0);
+        while direction < 27 {
+            let [x, y, z] = step(direction);
+            turns[direction] = (3 * (x + 4 * y + 16 * z)).rem_euclid(64) as u8;
+            direction += 1;
+        }
+        turns
+    };
+    mask.rotate_left(TURNS[direction].into())
+}
+
 /// The voxels of `within` that are connected to `seeds` through `within`.
 #[inline(always)]
 pub fn flood(seeds: u64, within: u64) -> u64 {
-    let grow = |mask| spread(spread(spread(mask, 0)[1], 1)[1], 2)[1] & within;
+    let grow = |mask| grow(mask) & within;
     // Three steps cross a convex piece, so the loop seldom repeats.
     let mut reached = grow(grow(grow(seeds & within)));
     while reached != within {
@@ -119,4 +140,14 @@ impl Grid {
         }
         around
     }
+}
+
+/// The numbers of the bits that are set, lowest first.
+#[inline(always)]
+pub fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        bit
+    })
 }

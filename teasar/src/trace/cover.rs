@@ -1,29 +1,41 @@
 //! Covering: one flood from a new path's uncovered vertices, through uncovered voxels, within the vertices' balls.
 //!
-//! The flood goes from node to node, and masks keep it exact within them. A node belongs to the nearest vertex, whose
-//! ball usually holds all of it. Only a node on the ball's surface asks which other balls reach it: those of vertices
-//! that are nearest to one of its voxels, and those that own its neighbours.
+//! A voxel belongs to the nearest vertex whose flood reaches it, and spreads only that owner's ball. The flood goes
+//! from node to node, and each node keeps a mask for each owner. Near the path every ball holds a whole node, so its
+//! voxels are shared out only if the flood goes on to the edge of a ball.
 
 use std::collections::VecDeque;
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::Scene;
-use crate::{block::Block, brick, graph::NodeId};
+use super::{
+    Scene,
+    balls::{Balls, Rival},
+};
+use crate::{
+    brick::{self, HERE},
+    graph::NodeId,
+};
 
-/// Vertices compared at once when looking for the nearest. The path is padded by as many at each end.
-const WINDOW: usize = 16;
-/// The position of a vertex that spreads no ball.
-const NOWHERE: f32 = 1e18;
+/// Voxels of one node that one vertex owns.
+#[derive(Clone, Copy, Default)]
+struct Claim {
+    voxels: u64,
+    vertex: u32,
+    /// The node's previous claim. Claim 0 stands for none.
+    previous: u32,
+}
 
+/// What the current flood has done at a node.
 #[derive(Clone, Copy, Default)]
 struct Front {
-    /// The uncovered voxels that the flood has come next to. Not 0 while the node is in the queue.
+    /// The uncovered voxels that it has come next to. Not 0 while the node is in the queue.
     entry: u64,
-    /// The vertex that owns the node or is offered to it, counted over all floods so that old ones can be told.
-    owner: u32,
-    has_spread: bool,
+    taken: u64,
+    last_claim: u32,
+    /// The nearest vertex, if the node was taken whole and has not been shared out yet.
+    unshared: u32,
 }
 
 #[derive(Default)]
@@ -31,12 +43,16 @@ pub struct Cover {
     /// For each node, the voxels that no flood has taken.
     pub uncovered: Vec<u64>,
     fronts: Vec<Front>,
-    queue: VecDeque<u32>,
-    /// The number of the first entry of `centres`.
-    first_vertex: u32,
-    /// The x, y and z of the path's vertices.
-    centres: [Vec<f32>; 3],
-    radii: Vec<f32>,
+    /// Nodes, each with a vertex that is near it, or with 0 once the flood has left the path's surroundings.
+    queue: VecDeque<[u32; 2]>,
+    visited: Vec<u32>,
+    /// The neighbours that the flood enters from the current node, and where.
+    open: Vec<(u32, u64)>,
+    claims: Vec<Claim>,
+    rivals: Vec<Rival>,
+    /// For each vertex, its place in `rivals`, if it is there.
+    places: Vec<u32>,
+    balls: Balls,
 }
 
 impl Cover {
@@ -44,125 +60,132 @@ impl Cover {
     pub fn reset(&mut self, scene: Scene) {
         self.uncovered.clear();
         self.uncovered.extend(scene.graph.nodes.iter().map(|node| node.mask));
-        self.fronts.clear();
-        self.fronts.resize(self.uncovered.len(), Front::default());
-        self.first_vertex = 0;
+        self.fronts.resize(self.uncovered.len().max(self.fronts.len()), Front::default());
     }
 
     /// Covers around a path, given as each vertex's voxel, node and ball's radius.
     #[simd]
-    pub fn flood<S: Simd>(&mut self, simd: S, scene: Scene, path: &[([usize; 3], NodeId, f32)], skeleton: &[u64]) {
-        self.first_vertex += self.radii.len() as u32;
-        for values in self.centres.iter_mut().chain([&mut self.radii]) {
-            values.clear();
-            values.resize(path.len() + 2 * WINDOW, NOWHERE);
-        }
-        self.radii.fill(0.0);
-        for (vertex, &(voxel, node, radius)) in (WINDOW..).zip(path) {
+    pub fn flood<S: Simd>(&mut self, simd: S, scene: Scene, path: &[([usize; 3], NodeId, f32)]) {
+        let numbers = self.balls.reset(path.len(), scene.size);
+        self.places.resize(numbers.end.max(self.places.len()), 0);
+        self.claims.clear();
+        self.claims.push(Claim::default());
+        for (vertex, &(voxel, node, radius)) in numbers.zip(path) {
             let seed = self.uncovered[node] & 1 << brick::bit_of(voxel);
             if seed != 0 {
-                (0..3).for_each(|axis| self.centres[axis][vertex] = voxel[axis] as f32 * scene.size[axis]);
-                self.radii[vertex] = radius;
+                self.balls.set(vertex, voxel, radius);
+                self.claim(node, seed, vertex);
                 self.offer(node, seed, vertex);
             }
         }
-        while let Some(node) = self.queue.pop_front() {
-            self.take(simd, scene, node as NodeId, skeleton[node as NodeId]);
+        while let Some([node, near]) = self.queue.pop_front() {
+            self.take(simd, scene, node as NodeId, near as usize);
         }
+        self.visited.drain(..).for_each(|node| self.fronts[node as NodeId] = Front::default());
     }
 
     #[inline(always)]
-    fn offer(&mut self, node: NodeId, entry: u64, vertex: usize) {
+    fn offer(&mut self, node: NodeId, entry: u64, near: usize) {
         let front = &mut self.fronts[node];
         if front.entry == 0 {
-            self.queue.push_back(node as u32);
-            (front.owner, front.has_spread) = (self.first_vertex + vertex as u32, false);
+            self.queue.push_back([node as u32, near as u32]);
         }
         front.entry |= entry;
     }
 
-    /// Covers what the flood can of one node, and offers its owner to the neighbours.
     #[inline(always)]
-    fn take<S: Simd>(&mut self, simd: S, scene: Scene, node: NodeId, vertices: u64) {
-        let (graph, size) = (scene.graph, scene.size);
-        let entry = std::mem::take(&mut self.fronts[node].entry);
-        let offered = (self.fronts[node].owner - self.first_vertex) as usize;
-        let uncovered = self.uncovered[node];
-        let corner = graph.corner(node);
-        let corner = [0, 1, 2].map(|axis| corner[axis] as f32 * size[axis]);
-        let middle = [0, 1, 2].map(|axis| corner[axis] + 1.5 * size[axis]);
-
-        let nearest = self.nearest(simd, middle, offered);
-        let mut owner = nearest;
-        let mut inside = self.ball(simd, nearest, corner, size) & uncovered;
-        if inside != uncovered {
-            let span = 3;
-            let mut least = Block::splat(simd, f32::INFINITY);
-            for vertex in nearest - span..=nearest + span {
-                least = least.min(self.distances(simd, vertex, corner, size));
-            }
-            let mut most = inside.count_ones();
-            for vertex in nearest - span..=nearest + span {
-                if !least.below(self.distances(simd, vertex, corner, size)) & uncovered != 0 {
-                    let ball = self.ball(simd, vertex, corner, size) & uncovered;
-                    inside |= ball;
-                    if ball.count_ones() > most {
-                        (most, owner) = (ball.count_ones(), vertex);
-                    }
-                }
-            }
-            let mut tried = nearest;
-            for edge in graph.edges(node) {
-                let front = self.fronts[edge.node()];
-                if let Some(vertex) = front.owner.checked_sub(self.first_vertex).map(|vertex| vertex as usize)
-                    && front.has_spread
-                    && vertex != tried
-                {
-                    tried = vertex;
-                    let ball = self.ball(simd, vertex, corner, size) & uncovered;
-                    inside |= ball;
-                    if ball.count_ones() > most {
-                        (most, owner) = (ball.count_ones(), vertex);
-                    }
-                }
-            }
-            inside |= vertices & uncovered;
+    fn claim(&mut self, node: NodeId, voxels: u64, vertex: usize) {
+        if voxels != 0 {
+            let previous = std::mem::replace(&mut self.fronts[node].last_claim, self.claims.len() as u32);
+            self.claims.push(Claim { voxels, vertex: vertex as u32, previous });
         }
-        let taken = if inside == graph.nodes[node].mask { inside } else { brick::flood(entry, inside) };
+    }
+
+    /// Covers what the flood can of one node, and goes on to its neighbours.
+    #[inline(always)]
+    fn take<S: Simd>(&mut self, simd: S, scene: Scene, node: NodeId, near: usize) {
+        let graph = scene.graph;
+        let entry = std::mem::take(&mut self.fronts[node].entry);
+        let (uncovered, corner) = (self.uncovered[node], graph.corner(node));
+        self.visited.push(node as u32);
+        let is_whole = near != 0 && uncovered == graph.nodes[node].mask;
+        let nearest = if is_whole { self.balls.nearest_if_all_hold(simd, corner, near) } else { None };
+        let taken = match nearest {
+            Some(nearest) => {
+                self.fronts[node].unshared = nearest as u32;
+                uncovered
+            }
+            None => self.contest(simd, scene, node, corner, entry),
+        };
         if taken == 0 {
             return;
         }
         self.uncovered[node] &= !taken;
-        self.fronts[node] = Front { entry: 0, owner: self.first_vertex + owner as u32, has_spread: true };
+        self.fronts[node].taken |= taken;
         let contacts = brick::contacts(taken);
-        for edge in graph.edges(node) {
+        let mut count = 0;
+        let edges = graph.edges(node);
+        if self.open.len() < edges.len() {
+            self.open.resize(edges.len(), (0, 0));
+        }
+        for edge in edges {
             let entry = contacts[edge.direction()] & self.uncovered[edge.node()];
-            if entry != 0 {
-                self.offer(edge.node(), entry, owner);
+            self.open[count] = (edge.node() as u32, entry);
+            count += usize::from(entry != 0);
+        }
+        let onward = nearest.unwrap_or(0);
+        for index in 0..count {
+            let (other, entry) = self.open[index];
+            self.offer(other as NodeId, entry, onward);
+        }
+    }
+
+    /// Lets the owners of the voxels next to a node's uncovered ones flood it, and returns what they take.
+    #[inline(always)]
+    fn contest<S: Simd>(&mut self, simd: S, scene: Scene, node: NodeId, corner: [usize; 3], entry: u64) -> u64 {
+        let uncovered = self.uncovered[node];
+        let contacts = brick::contacts(uncovered);
+        let mut rivals = std::mem::take(&mut self.rivals);
+        self.gather(&mut rivals, node, contacts[HERE], HERE);
+        for edge in scene.graph.edges(node) {
+            let (other, contact) = (edge.node(), contacts[edge.direction()]);
+            if self.fronts[other].taken & contact != 0 {
+                self.share_out(simd, scene, other);
+                self.gather(&mut rivals, other, contact, edge.direction());
             }
         }
+        rivals.iter_mut().for_each(|rival| rival.entry = brick::grow(rival.entry) & entry);
+        let taken = self.balls.contest(simd, corner, &mut rivals, uncovered);
+        rivals.drain(..).for_each(|rival| self.claim(node, rival.won, rival.vertex));
+        self.rivals = rivals;
+        taken
     }
 
-    /// The vertex nearest to a point, among those along the path from `start`.
+    /// Adds the owners of a node's voxels in `contact` to the rivals for the brick that it lies in `direction` of.
     #[inline(always)]
-    fn nearest<S: Simd>(&self, simd: S, point: [f32; 3], start: usize) -> usize {
-        let first = start - WINDOW / 2;
-        let mut squared = f32x16::splat(simd, 0.0);
-        for (centres, at) in self.centres.iter().zip(point) {
-            let offset = f32x16::from_slice(simd, &centres[first..first + WINDOW]) - at;
-            squared += offset * offset;
+    fn gather(&mut self, rivals: &mut Vec<Rival>, node: NodeId, contact: u64, direction: usize) {
+        let mut next = self.fronts[node].last_claim;
+        while next != 0 {
+            let Claim { voxels, vertex, previous } = self.claims[next as usize];
+            if voxels & contact != 0 {
+                let (vertex, place) = (vertex as usize, &mut self.places[vertex as usize]);
+                if rivals.get(*place as usize).is_none_or(|rival| rival.vertex != vertex) {
+                    *place = rivals.len() as u32;
+                    rivals.push(Rival::new(vertex));
+                }
+                rivals[*place as usize].entry |= brick::across(voxels & contact, direction);
+            }
+            next = previous;
         }
-        first + squared.simd_eq(squared.reduce_min()).to_bitmask().trailing_zeros() as usize
     }
 
+    /// Gives each voxel of a node that was taken whole to its nearest vertex.
     #[inline(always)]
-    fn distances<S: Simd>(&self, simd: S, vertex: usize, corner: [f32; 3], size: [f32; 3]) -> Block<S> {
-        Block::squared_distances(simd, [0, 1, 2].map(|axis| corner[axis] - self.centres[axis][vertex]), size)
-    }
-
-    /// The voxels of the brick at `corner` that lie in a vertex's ball.
-    #[inline(always)]
-    fn ball<S: Simd>(&self, simd: S, vertex: usize, corner: [f32; 3], size: [f32; 3]) -> u64 {
-        self.distances(simd, vertex, corner, size).below(Block::splat(simd, self.radii[vertex].powi(2)))
+    fn share_out<S: Simd>(&mut self, simd: S, scene: Scene, node: NodeId) {
+        let nearest = std::mem::take(&mut self.fronts[node].unshared) as usize;
+        if nearest != 0 {
+            let (first, shares) = self.balls.shares(simd, scene.graph.corner(node), nearest, self.fronts[node].taken);
+            (first..).zip(shares).for_each(|(vertex, voxels)| self.claim(node, voxels, vertex));
+        }
     }
 }

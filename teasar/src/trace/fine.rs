@@ -125,7 +125,7 @@ impl Fine {
                 least = least.min(u64::from(cost.to_bits()) << 32 | rank as u64);
             }
             assert!(f32::from_bits((least >> 32) as u32) < here && here < FAR, "the corridor leads to the skeleton");
-            let step = brick::step(SHORTEST_FIRST[least as u32 as usize]);
+            let step = brick::step(least as u32 as usize);
             at = [0, 1, 2].map(|axis| at[axis].wrapping_add_signed(step[axis]));
         }
     }
@@ -180,20 +180,16 @@ fn step<S: Simd>(below: f32x16<S>, level: [f32x16<S>; 4], above: f32x16<S>, pena
     Block(planes!(z => ((least[z] + penalties.0[z]).bitcast::<u32x16<S>>() + 1).bitcast()))
 }
 
-/// The 26 directions by the number of axes that they move along, which decides between equal costs.
-const SHORTEST_FIRST: [usize; 26] =
-    [12, 14, 10, 16, 4, 22, 9, 17, 11, 15, 3, 23, 5, 21, 1, 25, 7, 19, 0, 26, 2, 24, 6, 20, 8, 18];
-
-/// For each voxel of a brick and each of [`SHORTEST_FIRST`], the direction of the neighbour's brick and its bit there.
-const NEIGHBOURS: [[[u8; 2]; 26]; 64] = {
-    let mut table = [[[0; 2]; 26]; 64];
+/// For each voxel of a brick and each direction, the direction of the neighbour's brick and its bit there.
+const NEIGHBOURS: [[[u8; 2]; 27]; 64] = {
+    let mut table = [[[0; 2]; 27]; 64];
     let mut entry = 0;
-    while entry < 64 * 26 {
-        let (position, step) = (brick::position(entry / 26), brick::step(SHORTEST_FIRST[entry % 26]));
+    while entry < 64 * 27 {
+        let (position, step) = (brick::position(entry / 27), brick::step(entry % 27));
         let x = (position[0] as isize + step[0] + 4) as u8;
         let y = (position[1] as isize + step[1] + 4) as u8;
         let z = (position[2] as isize + step[2] + 4) as u8;
-        table[entry / 26][entry % 26] = [x / 4 + y / 4 * 3 + z / 4 * 9, x % 4 + y % 4 * 4 + z % 4 * 16];
+        table[entry / 27][entry % 27] = [x / 4 + y / 4 * 3 + z / 4 * 9, x % 4 + y % 4 * 4 + z % 4 * 16];
         entry += 1;
     }
     table

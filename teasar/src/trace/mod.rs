@@ -1,5 +1,6 @@
 //! TEASAR on one object: trace a path from the next target to the skeleton, cover around it, and repeat.
 
+mod balls;
 mod coarse;
 mod cover;
 mod fine;
@@ -119,7 +120,7 @@ impl Tracer {
                 self.goals[node] |= 1 << brick::bit_of(voxel);
                 self.balls.push((voxel, node, params.scale * scene.depths.squared(voxel).sqrt() + params.constant));
             }
-            dispatch!(scene.level, simd => self.cover.flood(simd, scene, &self.balls, &self.goals));
+            dispatch!(scene.level, simd => self.cover.flood(simd, scene, &self.balls));
         }
         Ok(tree.skeleton)
     }

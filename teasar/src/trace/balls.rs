@@ -1,0 +1,165 @@
+//! The balls around a path's vertices, and how they divide a brick.
+
+use std::ops::Range;
+
+use fearless_simd::{f32x16, prelude::*};
+
+use crate::{block::Block, brick};
+
+/// Vertices compared at once. The path is padded by as many at each end.
+const WINDOW: usize = 16;
+/// The position of a vertex that spreads no ball.
+const NOWHERE: f32 = 1e18;
+
+/// A vertex whose flood has come to a brick.
+pub struct Rival {
+    pub vertex: usize,
+    /// The voxels that its flood can step onto.
+    pub entry: u64,
+    pub won: u64,
+    /// The voxels where it was the nearest so far.
+    lead: u64,
+}
+
+impl Rival {
+    #[inline(always)]
+    pub fn new(vertex: usize) -> Self {
+        Self { vertex, entry: 0, won: 0, lead: 0 }
+    }
+}
+
+#[derive(Default)]
+pub struct Balls {
+    size: [f32; 3],
+    /// Their x, y and z.
+    centres: [Vec<f32>; 3],
+    squared_radii: Vec<f32>,
+}
+
+impl Balls {
+    /// Makes room for a path with no ball yet, and returns its vertices' numbers. None is 0.
+    pub fn reset(&mut self, vertices: usize, size: [f32; 3]) -> Range<usize> {
+        self.size = size;
+        for values in self.centres.iter_mut().chain([&mut self.squared_radii]) {
+            values.clear();
+            values.resize(vertices + 2 * WINDOW, NOWHERE);
+        }
+        WINDOW..WINDOW + vertices
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, vertex: usize, voxel: [usize; 3], radius: f32) {
+        let position = self.position(voxel);
+        (0..3).for_each(|axis| self.centres[axis][vertex] = position[axis]);
+        self.squared_radii[vertex] = (radius * radius).max(f32::MIN_POSITIVE);
+    }
+
+    /// The vertex nearest to a brick's middle, walking along the path from `near`, if the whole brick lies within
+    /// the ball of every vertex that could own one of its voxels.
+    #[inline(always)]
+    pub fn nearest_if_all_hold<S: Simd>(&self, simd: S, corner: [usize; 3], mut near: usize) -> Option<usize> {
+        let corner = self.position(corner);
+        loop {
+            let offsets = self.offsets(simd, corner, near);
+            let squared = squared_length(offsets);
+            let lane = squared.simd_eq(squared.reduce_min()).to_bitmask().trailing_zeros() as usize;
+            near = near + lane - WINDOW / 2;
+            if (2..WINDOW - 2).contains(&lane) {
+                break;
+            }
+        }
+        let [x, y, z] = self.offsets(simd, corner, near);
+        let [width, height, depth] = self.size.map(|size| 1.5 * size);
+        let farthest = squared_length([x.abs() + width, y.abs() + height, z.abs() + depth]);
+        let holders = farthest.simd_lt(window(simd, &self.squared_radii, near)).to_bitmask();
+        (self.contenders([x, y, z]) & !holders == 0).then_some(near)
+    }
+
+    /// Divides voxels of a brick by their nearest vertex. Returns the first vertex, and each one's share from there on.
+    #[inline(always)]
+    pub fn shares<S: Simd>(&self, simd: S, corner: [usize; 3], nearest: usize, voxels: u64) -> (usize, [u64; WINDOW]) {
+        let (corner, first) = (self.position(corner), nearest - WINDOW / 2);
+        let mut least = Block::splat(simd, f32::INFINITY);
+        let mut shares = [0; WINDOW];
+        for lane in brick::bits(self.contenders(self.offsets(simd, corner, nearest))) {
+            let distances = self.squared_distances(simd, first + lane, corner);
+            shares[lane % WINDOW] = distances.below(least);
+            least = least.min(distances);
+        }
+        let mut left = voxels;
+        for share in shares.iter_mut().rev() {
+            (*share, left) = (*share & left, left & !*share);
+        }
+        (first, shares)
+    }
+
+    /// Floods the `open` voxels of a brick from the rivals' entries, and returns what they take.
+    #[inline(always)]
+    pub fn contest<S: Simd>(&self, simd: S, corner: [usize; 3], rivals: &mut [Rival], open: u64) -> u64 {
+        let corner = self.position(corner);
+        let mut left = open;
+        loop {
+            let mut least = Block::splat(simd, f32::INFINITY);
+            let mut in_reach = 0;
+            for rival in rivals.iter_mut() {
+                let distances = self.squared_distances(simd, rival.vertex, corner);
+                let ball = distances.below(Block::splat(simd, self.squared_radii[rival.vertex]));
+                rival.lead = brick::flood(rival.entry, left & ball) & distances.below(least);
+                least = distances.at_or(rival.lead, least);
+                in_reach |= rival.lead;
+            }
+            // A voxel goes to the last rival that took the lead there, if that one can get to it over its own voxels.
+            let (mut unassigned, before) = (in_reach, left);
+            for rival in rivals.iter_mut().rev() {
+                let won = brick::flood(rival.entry, rival.lead & unassigned);
+                unassigned &= !rival.lead;
+                rival.won |= won;
+                rival.entry |= brick::grow(won);
+                left &= !won;
+            }
+            if left & in_reach == 0 || left == before {
+                return open & !left;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn position(&self, voxel: [usize; 3]) -> [f32; 3] {
+        [0, 1, 2].map(|axis| voxel[axis] as i32 as f32 * self.size[axis])
+    }
+
+    /// The offsets from the middle of a brick to the window around `vertex`.
+    #[inline(always)]
+    fn offsets<S: Simd>(&self, simd: S, corner: [f32; 3], vertex: usize) -> [f32x16<S>; 3] {
+        let [x, y, z] = [0, 1, 2].map(|axis| corner[axis] + 1.5 * self.size[axis]);
+        let [xs, ys, zs] = &self.centres;
+        [window(simd, xs, vertex) - x, window(simd, ys, vertex) - y, window(simd, zs, vertex) - z]
+    }
+
+    /// The lanes that are, at some voxel of the brick, as near as the window's middle one.
+    #[inline(always)]
+    fn contenders<S: Simd>(&self, offsets: [f32x16<S>; 3]) -> u64 {
+        let squared = squared_length(offsets);
+        // The difference of two squared distances is linear, so it is least at one of the brick's corners.
+        let mut lead = squared - squared[WINDOW / 2];
+        for (offsets, size) in offsets.into_iter().zip(self.size) {
+            lead -= (offsets - offsets[WINDOW / 2]).abs() * (3.0 * size);
+        }
+        lead.simd_le(0.0).to_bitmask()
+    }
+
+    #[inline(always)]
+    fn squared_distances<S: Simd>(&self, simd: S, vertex: usize, corner: [f32; 3]) -> Block<S> {
+        Block::squared_distances(simd, [0, 1, 2].map(|axis| corner[axis] - self.centres[axis][vertex]), self.size)
+    }
+}
+
+#[inline(always)]
+fn window<S: Simd>(simd: S, values: &[f32], middle: usize) -> f32x16<S> {
+    f32x16::from_slice(simd, &values[middle - WINDOW / 2..][..WINDOW])
+}
+
+#[inline(always)]
+fn squared_length<S: Simd>([x, y, z]: [f32x16<S>; 3]) -> f32x16<S> {
+    x * x + y * y + z * z
+}
