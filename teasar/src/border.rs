@@ -27,7 +27,7 @@ pub fn targets(
         let last = cutout.shape()[axis] - 1;
         for at in [0, last].into_iter().take(1 + last) {
             let face = framed_face(cutout, axis, at, [u, v])?;
-            depth.measure(level, &Source { cutout: &face, size: [size[u], size[v], size[axis]] })?;
+            depth.measure(level, &Source { cutout: &face, size: [size[u], size[v], size[axis]] }, || Ok(()))?;
             let patches = Components::find(&face, Touching::FacesEdgesOrCorners);
             let mut patch_depths = HashMap::default();
             for (patch, pixel, depth) in deepest_pixels(&patches, &depth, [size[u], size[v]]) {

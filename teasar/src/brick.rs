@@ -79,6 +79,14 @@ pub fn across(mask: u64, direction: usize) -> u64 {
     mask.rotate_left(TURNS[direction].into())
 }
 
+/// One voxel of `mask`: if it can be, one that is not on the brick's sides.
+#[inline(always)]
+pub fn innermost(mask: u64) -> u64 {
+    let inner = mask & 0x0000_0660_0660_0000;
+    let choices = if inner == 0 { mask } else { inner };
+    choices & choices.wrapping_neg()
+}
+
 /// The voxels of `within` that are connected to `seeds` through `within`.
 #[inline(always)]
 pub fn flood(seeds: u64, within: u64) -> u64 {

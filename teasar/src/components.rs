@@ -119,15 +119,10 @@ impl<'a> Components<'a> {
 
     /// A cutout of the same shape, with a new label for each run.
     pub fn relabel(&self, mut label_of: impl FnMut(&Member) -> u64) -> Cutout {
-        let mut builder = builder_like(self.cutout);
+        let mut builder = Builder::new(self.cutout.shape()).expect("the shape is that of a cutout");
         self.members().for_each(|member| builder.push(label_of(&member), member.x.len()));
         builder.finish()
     }
-}
-
-/// An empty cutout of the same shape.
-pub fn builder_like(cutout: &Cutout) -> Builder {
-    Builder::new(cutout.shape()).expect("the shape is that of a cutout")
 }
 
 /// The y and z of each row, in order.

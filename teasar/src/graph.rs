@@ -6,7 +6,7 @@ use fearless_simd_macros::simd;
 use crate::{
     Error,
     brick::{self, Grid, HERE},
-    parts::Part,
+    nodes::{Node, Share},
 };
 
 /// An index into [`Graph::nodes`]. Node 0 is empty, and stands for none.
@@ -15,12 +15,6 @@ pub type NodeId = usize;
 const MAX_NODES: usize = 1 << 27;
 /// Set in an entry of `first_node` if the nodes after that one share its brick.
 const SHARED: u32 = 1 << 31;
-
-#[derive(Clone, Copy, Default)]
-pub struct Node {
-    pub mask: u64,
-    pub cell: u32,
-}
 
 /// A neighbouring node, and the direction of its brick.
 #[derive(Clone, Copy)]
@@ -55,29 +49,22 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// Replaces the graph with that of these parts. Parts of one brick must be next to each other.
+    /// Replaces the graph with that of one label.
     #[simd]
-    pub fn build<S: Simd>(&mut self, _simd: S, grid: Grid, parts: &[Part]) -> Result<(), Error> {
+    pub fn build<S: Simd>(&mut self, _simd: S, grid: Grid, shares: &[Share]) -> Result<(), Error> {
         self.nodes.drain(..).for_each(|node| self.first_node[node.cell as usize] = 0);
         if self.first_node.len() < grid.cells() {
             self.first_node = vec![0; grid.cells()];
         }
         self.grid = grid;
         self.nodes.push(Node::default());
-        for &Part { mask: mut left, cell, .. } in parts {
-            while left != 0 {
-                // An inner voxel is the fewest steps from all the others.
-                let inner = left & 0x0000_0660_0660_0000;
-                let seeds = if inner == 0 { left } else { inner };
-                let mask = brick::flood(seeds & seeds.wrapping_neg(), left);
-                let first = &mut self.first_node[cell as usize];
-                *first = if *first == 0 { self.nodes.len() as u32 } else { *first | SHARED };
-                self.nodes.push(Node { mask, cell });
-                left &= !mask;
-            }
-            if self.nodes.len() > MAX_NODES {
-                return Err(Error::TooIntricate);
-            }
+        if shares.iter().map(|share| share.1.len()).sum::<usize>() >= MAX_NODES {
+            return Err(Error::TooIntricate);
+        }
+        shares.iter().for_each(|share| self.nodes.extend_from_slice(share.1));
+        for (number, node) in self.nodes.iter().enumerate().skip(1) {
+            let first = &mut self.first_node[node.cell as usize];
+            *first = if *first == 0 { number as u32 } else { *first | SHARED };
         }
         self.link();
         Ok(())

@@ -11,7 +11,7 @@ use crate::{
     depth::{Depth, Depths, Source},
     extent::Extent,
     graph::{Graph, NodeId},
-    parts::{self, Part},
+    nodes::{self, Share},
     soma::{self, Filled},
     trace::{Brief, Scene, Tracer},
 };
@@ -50,18 +50,18 @@ pub struct Bench {
 }
 
 impl Bench {
-    /// Traces every object among the parts of one label.
+    /// Traces every object of one label.
     pub fn trace_label(
         &mut self,
         setting: Setting,
         depths: Depths,
-        parts: &[Part],
+        shares: &[Share],
         border_targets: &[[usize; 3]],
     ) -> Result<Vec<Outcome>, Error> {
         let Setting { level, request, cutout, size } = setting;
         let Self { graph, tracer, object_of } = self;
-        let (id, label) = (parts[0].id, Label(cutout.label(parts[0].id)));
-        dispatch!(level, simd => graph.build(simd, depths.grid, parts))?;
+        let (id, label) = (shares[0].0, Label(cutout.label(shares[0].0)));
+        dispatch!(level, simd => graph.build(simd, depths.grid, shares))?;
         let scene = Scene { level, graph, depths, size };
         tracer.reset(scene);
         object_of.clear();
@@ -89,7 +89,7 @@ impl Bench {
             ranks.sort_unstable();
             let border_targets: Vec<_> = ranks.into_iter().map(|&rank| border_targets[rank]).collect();
 
-            let deepest = tracer.sound(scene);
+            let deepest = scene.deepest(tracer.object().iter().map(|&node| node as NodeId));
             let is_deep = deepest.1 > request.params.soma_detect;
             let holds = |voxel| graph.node_at(voxel).is_some_and(|node| object_of[node] == number);
             if is_deep && let Some(filled) = soma::fill(cutout, id, &extent, holds)? {
@@ -109,17 +109,18 @@ impl Bench {
         let Setting { level, request, size, .. } = setting;
         let Self { graph, tracer, .. } = self;
         let Filled { cutout, origin } = &hollow.filled;
-        let parts = parts::by_label(depth.measure(level, &Source { cutout, size })?);
+        let batches = depth.measure(level, &Source { cutout, size }, || request.check_cancelled())?;
         let depths = depth.view();
-        dispatch!(level, simd => graph.build(simd, depths.grid, &parts))?;
+        dispatch!(level, simd => graph.build(simd, depths.grid, &nodes::shares(&batches)))?;
         let scene = Scene { level, graph, depths, size };
         tracer.reset(scene);
 
         let border_targets: Vec<_> =
             hollow.border_targets.iter().map(|voxel| [0, 1, 2].map(|axis| voxel[axis] - origin[axis])).collect();
-        tracer.find_object(scene, border_targets.first().and_then(|&voxel| graph.node_at(voxel)).unwrap_or(1));
-        let deepest = tracer.sound(scene);
+        let deepest = scene.deepest(1..graph.nodes.len());
         let is_soma = deepest.1 > request.params.soma_accept;
+        let start = border_targets.first().filter(|_| !is_soma).unwrap_or(&deepest.0);
+        tracer.find_object(scene, scene.node_of(*start));
         let mut skeleton =
             tracer.trace(scene, request, &Brief { deepest, is_soma, border_targets: &border_targets })?;
         for Voxel(voxel) in &mut skeleton.vertices {

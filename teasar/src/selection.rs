@@ -8,7 +8,7 @@ use skeleton::Label;
 
 use crate::{
     Request,
-    components::{Components, Touching, builder_like, count_runs, rows, spans},
+    components::{Components, Touching, count_runs},
 };
 
 /// With shorter runs than this on average, a cutout is noise, and its dust alone would make gigabytes of nodes.
@@ -18,7 +18,7 @@ const NOISY_RUN_LENGTH: f64 = 1.25;
 pub fn select<'a>(request: &Request<'a>) -> Cow<'a, Cutout> {
     let mut cutout = Cow::Borrowed(request.cutout);
     if let Some(labels) = request.only {
-        cutout = Cow::Owned(keep_only(&cutout, labels));
+        cutout.to_mut().retain(|label| labels.binary_search(&Label(label)).is_ok());
     }
     if count_runs(&cutout) as f64 * NOISY_RUN_LENGTH > cutout.shape().iter().product::<usize>() as f64
         && let Some(swept) = without_dust(&cutout, request)
@@ -26,15 +26,6 @@ pub fn select<'a>(request: &Request<'a>) -> Cow<'a, Cutout> {
         cutout = Cow::Owned(swept);
     }
     cutout
-}
-
-fn keep_only(cutout: &Cutout, labels: &[Label]) -> Cutout {
-    let mut builder = builder_like(cutout);
-    for (id, x) in rows(cutout).flat_map(|(y, z)| spans(cutout.row(y, z))) {
-        let label = cutout.label(id);
-        builder.push(if labels.binary_search(&Label(label)).is_ok() { label } else { 0 }, x.len());
-    }
-    builder.finish()
 }
 
 /// `None` if there is too little dust to pay for a second cutout.
@@ -45,9 +36,4 @@ fn without_dust(cutout: &Cutout, request: &Request) -> Option<Cutout> {
     let enough = count_runs(cutout) / 4;
     components.members().filter(is_dust).nth(enough)?;
     Some(components.relabel(|member| if is_dust(member) { 0 } else { cutout.label(member.id) }))
-}
-
-/// Whether a cutout is all background.
-pub fn is_empty(cutout: &Cutout) -> bool {
-    rows(cutout).all(|(y, z)| cutout.row(y, z).iter().all(|run| run.id == 0))
 }

@@ -12,8 +12,9 @@ use skeleton::Piece;
 use crate::{
     Error, Request, border,
     depth::{Depth, Source},
+    nodes,
     objects::{Bench, Outcome, Setting},
-    params, parts, selection,
+    params, selection,
     shore::Shores,
 };
 
@@ -44,7 +45,7 @@ impl Skeletonizer {
             return Ok(Vec::new());
         }
         let cutout = &*selection::select(request);
-        if selection::is_empty(cutout) {
+        if cutout.is_background() {
             return Ok(Vec::new());
         }
         let setting = Setting { level: self.level, request, cutout, size };
@@ -63,23 +64,24 @@ impl Skeletonizer {
 
     fn trace_labels(&mut self, setting: Setting, shores: &mut Shores) -> Result<Vec<Outcome>, Error> {
         let Setting { level, request, cutout, size } = setting;
-        let (border_targets, parts) = rayon::join(
+        let (border_targets, batches) = rayon::join(
             || border::targets(level, cutout, size, shores),
-            || self.depth.measure(level, &Source { cutout, size }).map(parts::by_label),
+            || self.depth.measure(level, &Source { cutout, size }, || request.check_cancelled()),
         );
-        let (border_targets, parts) = (border_targets?, parts?);
+        let (border_targets, batches) = (border_targets?, batches?);
+        let shares = nodes::shares(&batches);
         // The largest go first, so that no thread is left with one at the end.
-        let mut labels: Vec<_> = parts.chunk_by(|a, b| a.id == b.id).collect();
-        labels.sort_unstable_by_key(|parts| Reverse(parts.len()));
+        let mut labels: Vec<_> = shares.chunk_by(|a, b| a.0 == b.0).collect();
+        labels.sort_by_cached_key(|shares| Reverse(shares.iter().map(|share| share.1.len()).sum::<usize>()));
 
         let (depths, next) = (self.depth.view(), AtomicUsize::new(0));
         self.benches.resize_with(rayon::current_num_threads(), Bench::default);
         let outcomes = self.benches.par_iter_mut().map(|bench| {
             let mut outcomes = Vec::new();
-            while let Some(parts) = labels.get(next.fetch_add(1, Ordering::Relaxed)) {
+            while let Some(shares) = labels.get(next.fetch_add(1, Ordering::Relaxed)) {
                 request.check_cancelled()?;
-                let targets = border_targets.get(&parts[0].id).map_or(&[][..], Vec::as_slice);
-                outcomes.extend(bench.trace_label(setting, depths, parts, targets)?);
+                let targets = border_targets.get(&shares[0].0).map_or(&[][..], Vec::as_slice);
+                outcomes.extend(bench.trace_label(setting, depths, shares, targets)?);
             }
             Ok(outcomes)
         });

@@ -1,138 +1,124 @@
-//! Each voxel's exact distance to the nearest voxel of another label, stored squared and brick by brick.
+//! Each voxel's Euclidean distance to the nearest voxel of another label, stored squared and brick by brick.
+//! The same pass cuts the bricks into nodes.
 
+mod packed;
 mod scan;
-mod slab;
+mod strip;
+
+use std::sync::Mutex;
 
 use cutout::Cutout;
 use fearless_simd::{Level, dispatch, prelude::*};
-use fearless_simd_macros::simd;
-use memmap2::MmapMut;
+use packed::{Scale, Steps};
 use rayon::prelude::*;
 
 use crate::{
     Error,
-    block::{self, Stored},
+    block::Block,
     brick::{self, Grid, SIDE},
-    parts::Part,
+    components::rows,
+    memory::Memory,
+    nodes::Batch,
 };
 
 /// What to measure.
+#[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub cutout: &'a Cutout,
     /// A voxel's size.
     pub size: [f32; 3],
 }
 
-/// Squared depths. The memory is kept from one cutout to the next.
+/// The memory of the depths.
 #[derive(Default)]
 pub struct Depth {
-    memory: Option<MmapMut>,
+    steps: Memory,
+    scales: Memory,
+    /// Room for one strip, for each thread.
+    strips: Vec<Memory>,
     grid: Grid,
 }
 
 impl Depth {
-    /// Measures a cutout, and returns the parts of each slab of bricks, which the same pass finds.
-    pub fn measure(&mut self, level: Level, source: &Source) -> Result<Vec<Vec<Part>>, Error> {
-        let shape = source.cutout.shape();
-        self.grid = Grid::new(shape);
+    /// Measures a cutout and returns its nodes. Stops early if `check` fails.
+    pub fn measure(
+        &mut self,
+        level: Level,
+        source: &Source,
+        check: impl Fn() -> Result<(), Error> + Sync,
+    ) -> Result<Vec<Batch>, Error> {
+        self.grid = Grid::new(source.cutout.shape());
         let [across, down, deep] = self.grid.bricks;
-        let bricks = self.reserve(across * down * deep)?;
+        let (steps, scales) = (self.steps.reserve(across * down * deep)?, self.scales.reserve(across * down * deep)?);
+        let in_strip = across.min(strip::WIDTH / SIDE) * down * deep;
+        let waiting = Mutex::new(steps.chunks_mut(in_strip).zip(scales.chunks_mut(in_strip)).enumerate());
+        let next = || waiting.lock().ok()?.next();
+        let is_one_label = is_one_label(source.cutout);
 
-        let mut slabs: Vec<Vec<&mut [Stored]>> = (0..deep).map(|_| Vec::with_capacity(down)).collect();
-        for (index, row) in bricks.chunks_exact_mut(across).enumerate() {
-            slabs[index % deep].push(row);
-        }
-        let share = deep.div_ceil(4 * rayon::current_num_threads());
-        let parts = (slabs.into_par_iter().enumerate().with_min_len(share))
-            .map_init(
-                || slab::Slab::new(source),
-                |slab, (index, mut rows)| dispatch!(level, simd => slab.measure(simd, index * SIDE, &mut rows)),
-            )
-            .collect();
-
-        if is_one_label(source.cutout) {
-            measure_to_the_faces(bricks, shape, source.size);
-        } else {
-            bricks.par_chunks_exact_mut(across * deep).for_each_init(
-                || scan::Column::new(shape[2], source.size[2]),
-                |column, wall| dispatch!(level, simd => scan_along_z(simd, column, wall, across, shape[2])),
-            );
-        }
-        Ok(parts)
-    }
-
-    fn reserve(&mut self, bricks: usize) -> Result<&mut [Stored], Error> {
-        let bytes = bricks * size_of::<Stored>();
-        let memory = match self.memory.take().filter(|memory| memory.len() >= bytes) {
-            Some(memory) => memory,
-            None => MmapMut::map_anon(bytes).map_err(|_| Error::OutOfMemory { bytes })?,
-        };
-        // Huge pages make the first touch several times cheaper. Without them all is merely slower.
-        #[cfg(target_os = "linux")]
-        let _ = memory.advise(memmap2::Advice::HugePage);
-        Ok(bytemuck::cast_slice_mut(&mut self.memory.insert(memory)[..bytes]))
+        self.strips.resize_with(rayon::current_num_threads(), Memory::default);
+        let batches = self.strips.par_iter_mut().map(|memory| {
+            let mut strip = strip::Strip::new(source, is_one_label, memory.reserve(in_strip)?);
+            let mut batches = Vec::new();
+            while let Some((index, (steps, scales))) = next() {
+                check()?;
+                batches
+                    .push((index, dispatch!(level, simd => strip.measure(simd, index * strip::WIDTH, steps, scales))));
+            }
+            Ok(batches)
+        });
+        let mut batches: Vec<_> = batches.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten().collect();
+        batches.sort_unstable_by_key(|(index, _)| *index);
+        Ok(batches.into_iter().map(|(_, batch)| batch).collect())
     }
 
     /// Read access to what was last measured.
     pub fn view(&self) -> Depths<'_> {
-        Depths { bricks: self.memory.as_deref().map_or(&[], bytemuck::cast_slice), grid: self.grid }
+        Depths { steps: self.steps.values(), scales: self.scales.values(), grid: self.grid }
     }
 }
 
-/// Squared depths, with bricks in the order x, z, y, so that the scan along z has a contiguous share for each thread.
+/// The squared depths of all voxels but background.
 #[derive(Clone, Copy)]
 pub struct Depths<'a> {
-    bricks: &'a [Stored],
+    steps: &'a [Steps],
+    scales: &'a [Scale],
     pub grid: Grid,
 }
 
 impl Depths<'_> {
-    /// The squared depths of the brick that holds a voxel.
     #[inline(always)]
-    pub fn brick(&self, voxel: [usize; 3]) -> &Stored {
+    fn index(&self, voxel: [usize; 3]) -> usize {
         let [x, y, z] = voxel.map(|at| at / SIDE);
-        &self.bricks[x + self.grid.bricks[0] * (z + self.grid.bricks[2] * y)]
+        z + self.grid.bricks[2] * (y + self.grid.bricks[1] * x)
+    }
+
+    /// The packed depths of the brick that holds a voxel.
+    #[inline(always)]
+    pub fn fetch(&self, voxel: [usize; 3]) -> Fetched {
+        let index = self.index(voxel);
+        Fetched(self.steps[index], self.scales[index])
     }
 
     /// One voxel's squared depth.
     #[inline(always)]
     pub fn squared(&self, voxel: [usize; 3]) -> f32 {
-        block::lane(self.brick(voxel), brick::bit_of(voxel))
+        let index = self.index(voxel);
+        packed::unpack_one(&self.steps[index], self.scales[index], brick::bit_of(voxel))
     }
 }
 
-#[simd]
-fn scan_along_z<S: Simd>(simd: S, column: &mut scan::Column, wall: &mut [Stored], across: usize, slices: usize) {
-    let mut scanned = vec![bytemuck::Zeroable::zeroed(); wall.len() / across];
-    for x in 0..across {
-        for z in 0..slices {
-            let signed = wall[x + z / SIDE * across][z % SIDE].load(simd);
-            column.set(z, signed.abs(), signed.is_sign_negative());
-        }
-        column.scan(simd, &mut scanned);
-        for (brick, scanned) in wall[x..].iter_mut().step_by(across).zip(&scanned) {
-            *brick = *scanned;
-        }
+/// A copy of one brick's depths. Copying many before using any lets their cache misses overlap.
+#[derive(Clone, Copy)]
+pub struct Fetched(Steps, Scale);
+
+impl Fetched {
+    #[inline(always)]
+    pub fn squared<S: Simd>(&self, simd: S) -> Block<S> {
+        packed::unpack(simd, &self.0, self.1)
     }
 }
 
 fn is_one_label(cutout: &Cutout) -> bool {
-    let [_, height, depth] = cutout.shape();
     let first = cutout.row(0, 0);
-    first.len() == 1 && (0..depth).all(|z| (0..height).all(|y| cutout.row(y, z) == first))
-}
-
-/// With no other label to measure to, the outside counts as background.
-fn measure_to_the_faces(bricks: &mut [Stored], shape: [usize; 3], size: [f32; 3]) {
-    let [across, _, deep] = Grid::new(shape).bricks;
-    let [x, y, z] = [0, 1, 2].map(|axis| {
-        let steps = (0..shape[axis].next_multiple_of(SIDE)).map(|at| (at + 1).min(shape[axis].saturating_sub(at)));
-        steps.map(|steps| (steps as f32 * size[axis]).powi(2)).collect::<Vec<_>>()
-    });
-    bricks.par_iter_mut().enumerate().for_each(|(index, brick)| {
-        let x = &x[index % across * SIDE..][..SIDE];
-        let y = &y[index / across / deep * SIDE..][..SIDE];
-        let z = &z[index / across % deep * SIDE..][..SIDE];
-        *brick = block::planes!(k => block::Line(std::array::from_fn(|i| x[i % SIDE].min(y[i / SIDE]).min(z[k]))));
-    });
+    first.len() == 1 && rows(cutout).all(|(y, z)| cutout.row(y, z) == first)
 }

@@ -6,19 +6,14 @@ use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::{penalty::Penalty, reach::Reach};
-use crate::{
-    block::Block,
-    brick,
-    depth::Depths,
-    graph::{Graph, NodeId},
-};
+use crate::graph::{Graph, NodeId};
 
 /// A node as the search sees it.
 #[derive(Clone, Copy, Default)]
 struct Station {
     /// The deepest voxel.
     at: [u16; 3],
-    /// Half that voxel's penalty, or its squared depth until the penalty is known.
+    /// Half that voxel's penalty.
     weight: f32,
     /// The bits of the least cost from the target, which sort as it does.
     cost: u32,
@@ -36,37 +31,19 @@ pub struct Coarse {
 }
 
 impl Coarse {
-    /// Finds the deepest voxel of each of an object's nodes, and returns the deepest of all with its depth.
+    /// Starts on the object that `reach` last searched.
     #[simd]
-    pub fn sound<S: Simd>(&mut self, simd: S, graph: &Graph, depths: Depths, nodes: &[u32]) -> ([usize; 3], f32) {
+    pub fn reset<S: Simd>(&mut self, simd: S, graph: &Graph, reach: &Reach, penalty: Penalty) {
         self.stations.resize(graph.nodes.len().max(self.stations.len()), Station::default());
-        let mut deepest = Station::default();
-        for &node in nodes {
-            let corner = graph.corner(node as NodeId);
-            let (squared, voxels) = Block::load(simd, depths.brick(corner)).peak(graph.nodes[node as NodeId].mask);
-            let position = brick::position(voxels.trailing_zeros() as usize);
-            let at = [0, 1, 2].map(|axis| (corner[axis] + position[axis]) as u16);
-            let station = Station { at, weight: squared, cost: UNREACHED };
-            self.stations[node as NodeId] = station;
-            if squared > deepest.weight {
-                deepest = station;
-            }
-        }
-        (deepest.at.map(usize::from), deepest.weight.sqrt())
-    }
-
-    /// Turns the depths of the object that `reach` last searched into penalties.
-    #[simd]
-    pub fn weigh<S: Simd>(&mut self, simd: S, reach: &Reach, penalty: Penalty) {
         let (mut squared, mut distances) = ([0.0; 16], [0.0; 16]);
         for nodes in reach.order.chunks(16) {
             for (lane, &node) in nodes.iter().enumerate() {
-                (squared[lane], distances[lane]) =
-                    (self.stations[node as NodeId].weight, reach.of_node(node as NodeId));
+                (squared[lane], distances[lane]) = (graph.nodes[node as NodeId].peak(), reach.of_node(node as NodeId));
             }
             let weights = penalty.of(f32x16::load_array(simd, squared), f32x16::load_array(simd, distances)) * 0.5;
-            for (&node, weight) in nodes.iter().zip(weights.to_array()) {
-                self.stations[node as NodeId].weight = weight;
+            for (node, weight) in nodes.iter().map(|&node| node as NodeId).zip(weights.to_array()) {
+                let at = graph.voxel(node, 1 << graph.nodes[node].deepest()).map(|at| at as u16);
+                self.stations[node] = Station { at, weight, cost: UNREACHED };
             }
         }
     }

@@ -98,9 +98,9 @@ impl Fine {
             self.cells.push(graph.nodes[node].cell);
         }
         let slot = &mut self.slots[*slot as usize];
-        let squared = depths.brick(graph.corner(node));
+        let squared = depths.fetch(graph.corner(node)).squared(simd);
         let reach = f32x16::splat(simd, route.reach.of_node(node));
-        let penalties = Block(planes!(z => route.penalty.of(squared[z].load(simd), reach)));
+        let penalties = Block(planes!(z => route.penalty.of(squared.0[z], reach)));
         slot.penalties = penalties.at_or(graph.nodes[node].mask, Block::load(simd, &slot.penalties)).stored();
         slot.costs = Block::splat(simd, 0.0).at_or(route.goals[node], Block::load(simd, &slot.costs)).stored();
     }

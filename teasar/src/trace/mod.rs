@@ -33,8 +33,15 @@ pub struct Scene<'a> {
 
 impl Scene<'_> {
     /// The node of a voxel that is known to be in the label.
-    fn node_of(&self, voxel: [usize; 3]) -> NodeId {
+    pub fn node_of(&self, voxel: [usize; 3]) -> NodeId {
         self.graph.node_at(voxel).expect("targets and paths lie in the label")
+    }
+
+    /// The deepest voxel of some nodes, and its depth.
+    pub fn deepest(&self, nodes: impl Iterator<Item = NodeId>) -> ([usize; 3], f32) {
+        let node = nodes.max_by_key(|&node| self.graph.nodes[node].peak().to_bits()).expect("an object has a node");
+        let voxel = self.graph.voxel(node, 1 << self.graph.nodes[node].deepest());
+        (voxel, self.depths.squared(voxel).sqrt())
     }
 }
 
@@ -83,11 +90,6 @@ impl Tracer {
         &self.reach.order
     }
 
-    /// The current object's deepest voxel and its depth. Must come before [`Self::trace`].
-    pub fn sound(&mut self, scene: Scene) -> ([usize; 3], f32) {
-        dispatch!(scene.level, simd => self.coarse.sound(simd, scene.graph, scene.depths, &self.reach.order))
-    }
-
     /// Traces the current object.
     pub fn trace(&mut self, scene: Scene, request: &Request, brief: &Brief) -> Result<Skeleton<Voxel>, Error> {
         let params = request.params;
@@ -95,7 +97,7 @@ impl Tracer {
         self.targets.reset(&self.reach);
         let last = self.reach.order[self.reach.order.len() - 1] as NodeId;
         let penalty = penalty::Penalty::new(params, brief.deepest.1, self.reach.bound(last));
-        dispatch!(scene.level, simd => self.coarse.weigh(simd, &self.reach, penalty));
+        dispatch!(scene.level, simd => self.coarse.reset(simd, scene.graph, &self.reach, penalty));
 
         let mut tree = tree::Tree::new(scene, root);
         self.goals[scene.node_of(root)] |= 1 << brick::bit_of(root);
@@ -135,7 +137,9 @@ impl Tracer {
                 self.farthest_uncovered(scene).unwrap_or(brief.deepest.0)
             }
         };
-        self.reach.search_again(scene.graph, scene.node_of(root));
+        if self.reach.order[0] as NodeId != scene.node_of(root) {
+            self.reach.search_again(scene.graph, scene.node_of(root));
+        }
         (root, brief.border_targets)
     }
 
