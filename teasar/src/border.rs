@@ -2,6 +2,8 @@
 //!
 //! The choice uses nothing but the face, so two tasks that share it pick the same pixels and their paths meet.
 
+use std::cmp::Reverse;
+
 use cutout::{Builder, Cutout};
 use fearless_simd::Level;
 use foldhash::HashMap;
@@ -13,8 +15,7 @@ use crate::{
     shore::Shores,
 };
 
-/// Each label's targets by its id, those of the narrowest patches first. Starting with the widest would cover the
-/// most at once, and leave fewer tips than Kimimaro's arbitrary order does.
+/// Each label's targets by its id, from the highest corner down, so that trees run the same way in every task.
 pub fn targets(
     level: Level,
     cutout: &Cutout,
@@ -34,14 +35,14 @@ pub fn targets(
                 patch_depths.insert(patch, depth.sqrt());
                 let mut voxel = [at; 3];
                 [voxel[u], voxel[v]] = pixel.map(|at| at - 1);
-                targets.push((depth, voxel));
+                targets.push(voxel);
             }
             shores.sound(cutout, size, [u, v, axis], at, &patches, &patch_depths);
         }
     }
-    targets.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+    targets.sort_unstable_by_key(|&voxel| (Reverse(voxel.iter().sum::<usize>()), voxel));
     let mut by_id = HashMap::<_, Vec<_>>::default();
-    targets.into_iter().for_each(|(_, voxel)| by_id.entry(cutout.id_at(voxel)).or_default().push(voxel));
+    targets.into_iter().for_each(|voxel| by_id.entry(cutout.id_at(voxel)).or_default().push(voxel));
     Ok(by_id)
 }
 

@@ -14,7 +14,7 @@ const STRIDE: [usize; 3] = [1, 4, 16];
 
 /// The voxels at one coordinate along an axis.
 #[inline(always)]
-pub fn layer(axis: usize, coordinate: usize) -> u64 {
+pub const fn layer(axis: usize, coordinate: usize) -> u64 {
     LOW_FACE[axis] << (coordinate * STRIDE[axis])
 }
 
@@ -64,19 +64,31 @@ pub fn grow(mask: u64) -> u64 {
     spread(spread(spread(mask, 0)[1], 1)[1], 2)[1]
 }
 
-/// The voxels of this brick that lie straight across from `mask`, which is on the near side of the brick in `direction`.
+/// The voxels of this brick that touch `mask`, which is on the near side of the brick in `direction`.
 #[inline(always)]
-pub fn across(mask: u64, direction: usize) -> u64 {
-    const TURNS: [u8; 32] = {
-        let (mut turns, mut direction) = ([0; 32], 0);
+pub fn touched_by(mask: u64, direction: usize) -> u64 {
+    /// For each direction, the rotation that takes that brick's near side to this one's, and this one's side.
+    const SIDES: [(u32, u64); 32] = {
+        let (mut sides, mut direction) = ([(0, 0); 32], 0);
         while direction < 27 {
             let [x, y, z] = step(direction);
-            turns[direction] = (3 * (x + 4 * y + 16 * z)).rem_euclid(64) as u8;
+            let side = side(0, x) & side(1, y) & side(2, z);
+            sides[direction] = ((3 * (x + 4 * y + 16 * z)).rem_euclid(64) as u32, side);
             direction += 1;
         }
-        turns
+        sides
     };
-    mask.rotate_left(TURNS[direction].into())
+    let (turn, side) = SIDES[direction];
+    grow(mask.rotate_left(turn)) & side
+}
+
+/// The voxels from which a step along an axis leaves the brick, or all of them if there is no step.
+const fn side(axis: usize, step: isize) -> u64 {
+    match step {
+        0 => u64::MAX,
+        1 => layer(axis, 3),
+        _ => layer(axis, 0),
+    }
 }
 
 /// One voxel of `mask`: if it can be, one that is not on the brick's sides.

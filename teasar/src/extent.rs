@@ -1,6 +1,7 @@
 //! An object's size and bounds.
 
 use crate::{
+    Request,
     brick::{self, SIDE},
     graph::Graph,
 };
@@ -16,7 +17,8 @@ pub struct Extent {
 }
 
 impl Extent {
-    pub fn of(graph: &Graph, nodes: &[u32], shape: [usize; 3], seams: [[bool; 2]; 3]) -> Self {
+    pub fn of(graph: &Graph, nodes: &[u32], request: &Request) -> Self {
+        let (shape, seams) = (request.cutout.shape(), request.seams);
         let (mut voxels, mut own_voxels, mut low, mut high) = (0, 0, shape, [0; 3]);
         for &node in nodes {
             let (mask, corner) = (graph.nodes[node as usize].mask, graph.corner(node as usize));
@@ -35,8 +37,7 @@ impl Extent {
             voxels += u64::from(mask.count_ones());
             own_voxels += u64::from(own.count_ones());
         }
-        let is_on_seam =
-            (0..3).any(|axis| seams[axis][0] && low[axis] == 0 || seams[axis][1] && high[axis] + 1 == shape[axis]);
+        let is_on_seam = request.is_on_seam(low) || request.is_on_seam(high);
         Self { voxels, own_voxels, inclusive_min: low, inclusive_max: high, is_on_seam }
     }
 }

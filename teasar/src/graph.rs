@@ -2,6 +2,7 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
+use prefetch_index::prefetch_index;
 
 use crate::{
     Error,
@@ -41,6 +42,8 @@ impl Edge {
 pub struct Graph {
     pub grid: Grid,
     pub nodes: Vec<Node>,
+    /// The first voxel of each node's brick.
+    corners: Vec<[u16; 3]>,
     /// For each cell of the grid, its first node.
     first_node: Vec<u32>,
     edge_starts: Vec<u32>,
@@ -62,7 +65,10 @@ impl Graph {
             return Err(Error::TooIntricate);
         }
         shares.iter().for_each(|share| self.nodes.extend_from_slice(share.1));
+        self.corners.clear();
+        self.corners.push([0; 3]);
         for (number, node) in self.nodes.iter().enumerate().skip(1) {
+            self.corners.push(grid.corner(node.cell).map(|at| at as u16));
             let first = &mut self.first_node[node.cell as usize];
             *first = if *first == 0 { number as u32 } else { *first | SHARED };
         }
@@ -74,7 +80,7 @@ impl Graph {
     fn link(&mut self) {
         // A brick has room for eight pieces that do not touch.
         const MOST: usize = 256;
-        let Self { grid, nodes, first_node, edge_starts, edges } = self;
+        let Self { grid, nodes, first_node, edge_starts, edges, .. } = self;
         edge_starts.clear();
         edge_starts.extend([0, 0]);
         let mut total = 0;
@@ -87,11 +93,13 @@ impl Graph {
             let contacts = brick::contacts(node.mask);
             let around = grid.around(first_node, node.cell);
             let mut flags = 0;
-            for direction in (0..HERE).chain(HERE + 1..27) {
-                let other = around[direction] & !SHARED;
-                found[count % MOST] = Edge::new(other, direction);
-                count += usize::from(nodes[other as usize].mask & contacts[direction] != 0);
-                flags |= around[direction];
+            for half in [0..HERE, HERE + 1..27] {
+                for direction in half {
+                    let other = around[direction] & !SHARED;
+                    found[count] = Edge::new(other, direction);
+                    count += usize::from(nodes[other as usize].mask & contacts[direction] != 0);
+                    flags |= around[direction];
+                }
             }
             if flags & SHARED != 0 {
                 for direction in (0..27).filter(|&direction| around[direction] & SHARED != 0 && direction != HERE) {
@@ -111,10 +119,18 @@ impl Graph {
         &self.edges[self.edge_starts[node] as usize..self.edge_starts[node + 1] as usize]
     }
 
+    /// Starts to bring a node's edges into the cache.
+    #[inline(always)]
+    pub fn prefetch_edges(&self, node: NodeId) {
+        let first = self.edge_starts[node] as usize;
+        prefetch_index(&self.edges, first);
+        prefetch_index(&self.edges, first + 16);
+    }
+
     /// The first voxel of a node's brick.
     #[inline(always)]
     pub fn corner(&self, node: NodeId) -> [usize; 3] {
-        self.grid.corner(self.nodes[node].cell)
+        self.corners[node].map(usize::from)
     }
 
     /// One of the voxels of `mask` in a node's brick.

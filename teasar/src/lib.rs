@@ -88,6 +88,13 @@ impl<'a> Request<'a> {
         Self { cutout, resolution, params, seams: [[false; 2]; 3], only: None, cancel: None }
     }
 
+    fn is_on_seam(&self, voxel: [usize; 3]) -> bool {
+        let shape = self.cutout.shape();
+        (0..3).any(|axis| {
+            self.seams[axis][0] && voxel[axis] == 0 || self.seams[axis][1] && voxel[axis] + 1 == shape[axis]
+        })
+    }
+
     fn check_cancelled(&self) -> Result<(), Error> {
         if self.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) { Err(Error::Cancelled) } else { Ok(()) }
     }

@@ -1,9 +1,10 @@
 //! Splits one label into objects, drops the dust, and has the rest traced.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
 
 use cutout::Cutout;
 use fearless_simd::{Level, dispatch};
+use foldhash::HashMap;
 use skeleton::{Label, Piece, Skeleton, Voxel};
 
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
     graph::{Graph, NodeId},
     nodes::{self, Share},
     soma::{self, Filled},
-    trace::{Brief, Scene, Tracer},
+    trace::{Brief, Scene, Target, Tracer},
 };
 
 /// What all the labels of a cutout share.
@@ -37,7 +38,7 @@ pub struct Hollow {
     label: Label,
     extent: Extent,
     filled: Filled,
-    border_targets: Vec<[usize; 3]>,
+    border_targets: Vec<Target>,
 }
 
 /// One thread's buffers.
@@ -67,19 +68,23 @@ impl Bench {
         object_of.clear();
         object_of.resize(graph.nodes.len(), 0);
 
-        let mut targets_of = HashMap::<NodeId, Vec<usize>, foldhash::fast::RandomState>::default();
+        let mut targets_of = HashMap::<NodeId, Vec<usize>>::default();
         let mut starts = Vec::new();
         for (rank, node) in border_targets.iter().enumerate().filter_map(|(rank, &at)| Some((rank, graph.node_at(at)?)))
         {
             targets_of.entry(node).or_default().push(rank);
             starts.push(node);
         }
+        let mut starts = starts.into_iter();
         let mut outcomes = Vec::new();
-        for (number, start) in (1..).zip(starts.iter().copied().chain(1..graph.nodes.len())) {
+        let mut inner_starts = None;
+        for number in 1.. {
+            let start = starts.next().or_else(|| inner_starts.get_or_insert_with(|| unfound(graph, tracer)).pop());
+            let Some(start) = start else { break };
             if !tracer.find_object(scene, start) {
                 continue;
             }
-            let extent = Extent::of(graph, tracer.object(), cutout.shape(), request.seams);
+            let extent = Extent::of(graph, tracer.object(), request);
             if extent.voxels <= request.params.dust_threshold && !extent.is_on_seam {
                 continue;
             }
@@ -87,7 +92,11 @@ impl Bench {
             let mut ranks: Vec<_> =
                 tracer.object().iter().filter_map(|&node| targets_of.get(&(node as NodeId))).flatten().collect();
             ranks.sort_unstable();
-            let border_targets: Vec<_> = ranks.into_iter().map(|&rank| border_targets[rank]).collect();
+            let border_targets: Vec<_> = ranks
+                .into_iter()
+                .map(|&rank| border_targets[rank])
+                .map(|voxel| Target { voxel, is_required: request.is_on_seam(voxel) })
+                .collect();
 
             let deepest = scene.deepest(tracer.object().iter().map(|&node| node as NodeId));
             let is_deep = deepest.1 > request.params.soma_detect;
@@ -115,12 +124,15 @@ impl Bench {
         let scene = Scene { level, graph, depths, size };
         tracer.reset(scene);
 
-        let border_targets: Vec<_> =
-            hollow.border_targets.iter().map(|voxel| [0, 1, 2].map(|axis| voxel[axis] - origin[axis])).collect();
+        let border_targets: Vec<_> = hollow
+            .border_targets
+            .iter()
+            .map(|&target| Target { voxel: [0, 1, 2].map(|axis| target.voxel[axis] - origin[axis]), ..target })
+            .collect();
         let deepest = scene.deepest(1..graph.nodes.len());
         let is_soma = deepest.1 > request.params.soma_accept;
-        let start = border_targets.first().filter(|_| !is_soma).unwrap_or(&deepest.0);
-        tracer.find_object(scene, scene.node_of(*start));
+        let start = border_targets.first().filter(|_| !is_soma).map_or(deepest.0, |target| target.voxel);
+        tracer.find_object(scene, scene.node_of(start));
         let mut skeleton =
             tracer.trace(scene, request, &Brief { deepest, is_soma, border_targets: &border_targets })?;
         for Voxel(voxel) in &mut skeleton.vertices {
@@ -128,6 +140,16 @@ impl Bench {
         }
         Ok(piece(hollow.label, &hollow.extent, is_soma, skeleton))
     }
+}
+
+/// The nodes that no search has come to, by their first voxel in the cutout's order, backwards.
+fn unfound(graph: &Graph, tracer: &Tracer) -> Vec<NodeId> {
+    let mut nodes: Vec<_> = (1..graph.nodes.len()).filter(|&node| !tracer.has_found(node)).collect();
+    nodes.sort_by_cached_key(|&node| {
+        let [x, y, z] = graph.voxel(node, graph.nodes[node].mask).map(|at| at as u64);
+        Reverse(z << 32 | y << 16 | x)
+    });
+    nodes
 }
 
 fn piece(label: Label, extent: &Extent, is_soma: bool, skeleton: Skeleton<Voxel>) -> Piece {

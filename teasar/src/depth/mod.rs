@@ -10,6 +10,7 @@ use std::sync::Mutex;
 use cutout::Cutout;
 use fearless_simd::{Level, dispatch, prelude::*};
 use packed::{Scale, Steps};
+use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 
 use crate::{
@@ -92,11 +93,19 @@ impl Depths<'_> {
         z + self.grid.bricks[2] * (y + self.grid.bricks[1] * x)
     }
 
-    /// The packed depths of the brick that holds a voxel.
+    /// Starts to bring the brick that holds a voxel into the cache.
     #[inline(always)]
-    pub fn fetch(&self, voxel: [usize; 3]) -> Fetched {
+    pub fn prefetch(&self, voxel: [usize; 3]) {
         let index = self.index(voxel);
-        Fetched(self.steps[index], self.scales[index])
+        prefetch_index(self.scales, index);
+        self.steps[index].prefetch();
+    }
+
+    /// The squared depths of the brick that holds a voxel.
+    #[inline(always)]
+    pub fn brick<S: Simd>(&self, simd: S, voxel: [usize; 3]) -> Block<S> {
+        let index = self.index(voxel);
+        packed::unpack(simd, &self.steps[index], self.scales[index])
     }
 
     /// One voxel's squared depth.
@@ -104,17 +113,6 @@ impl Depths<'_> {
     pub fn squared(&self, voxel: [usize; 3]) -> f32 {
         let index = self.index(voxel);
         packed::unpack_one(&self.steps[index], self.scales[index], brick::bit_of(voxel))
-    }
-}
-
-/// A copy of one brick's depths. Copying many before using any lets their cache misses overlap.
-#[derive(Clone, Copy)]
-pub struct Fetched(Steps, Scale);
-
-impl Fetched {
-    #[inline(always)]
-    pub fn squared<S: Simd>(&self, simd: S) -> Block<S> {
-        packed::unpack(simd, &self.0, self.1)
     }
 }
 

@@ -13,6 +13,13 @@ use crate::block::{Block, planes};
 #[repr(C, align(64))]
 pub struct Steps([[i32; 16]; 2]);
 
+impl Steps {
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        (0..2).for_each(|line| prefetch_index::prefetch_index(&self.0, line));
+    }
+}
+
 /// What a brick's steps mean.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

@@ -13,7 +13,7 @@ const UNBOUNDED: Line = Line([f32::INFINITY; 16]);
 /// The mean number of steps at which looking costs as much as the linear method.
 const MEAN_STEP_LIMIT: usize = 200;
 /// Steps between two tests of whether to stop.
-const STRIDE: usize = 2;
+const STRIDE: usize = 4;
 
 /// Sixteen parallel lines of voxels.
 pub struct Column {

@@ -5,6 +5,7 @@
 
 use fearless_simd::{f32x4, f32x16, prelude::*, u32x4, u32x16};
 use fearless_simd_macros::simd;
+use prefetch_index::prefetch_index;
 
 use super::{
     Source,
@@ -19,6 +20,8 @@ use crate::{
 
 /// Voxels across a strip.
 pub const WIDTH: usize = 16;
+/// How far ahead runs are asked for, since one row's are a cache line or more from the next's.
+const ROWS_AHEAD: usize = 32;
 const RAMP: Line = Line([0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.]);
 
 /// One thread's buffers.
@@ -107,8 +110,11 @@ impl<'a> Strip<'a> {
         let (in_cutout, last_x) = (x.simd_lt(width as f32), width.min(first_x + WIDTH));
         let (zero, unbounded) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, f32::INFINITY));
         let mut before = u32x16::splat(simd, 0);
-        let rows = self.ids[z % SIDE + 1].iter_mut().zip(&mut self.cursors[z * height..][..height]);
-        for (y, (stored_ids, cursor)) in rows.enumerate() {
+        let cursors = &mut self.cursors[z * height..][..height];
+        for (y, stored_ids) in self.ids[z % SIDE + 1][..height].iter_mut().enumerate() {
+            let soon = (y + ROWS_AHEAD).min(height - 1);
+            prefetch_index(cutout.row(soon, z), cursors[soon].into());
+            let cursor = &mut cursors[y];
             let row = cutout.row(y, z);
             let mut next = usize::from(*cursor);
             while usize::from(row[next].end) <= first_x {
@@ -191,6 +197,8 @@ impl<'a> Strip<'a> {
             let background = f32x16::splat(simd, -0.0);
             for z in 0..cutout.shape()[2] {
                 let [start, end] = spans[z / SIDE];
+                prefetch_index(&self.nodes, start as usize);
+                prefetch_index(self.bricks.as_flattened(), SIDE * (first + spans.len()) + z);
                 let signed = if start == end { background } else { self.bricks[first + z / SIDE][z % SIDE].load(simd) };
                 self.along_z.set(z, signed.abs(), signed.is_sign_negative());
             }

@@ -74,7 +74,10 @@ impl Coarse {
                 count += usize::from(cost < there.cost);
                 there.cost = there.cost.min(cost);
             }
-            improved[..count].iter().for_each(|&entry| queue.push(Reverse(entry)));
+            for &entry in &improved[..count] {
+                graph.prefetch_edges(entry as u32 as NodeId);
+                queue.push(Reverse(entry));
+            }
         }
 
         path.clear();

@@ -4,8 +4,6 @@
 //! from node to node, and each node keeps a mask for each owner. Near the path every ball holds a whole node, so its
 //! voxels are shared out only if the flood goes on to the edge of a ball.
 
-use std::collections::VecDeque;
-
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
@@ -30,8 +28,6 @@ struct Claim {
 /// What the current flood has done at a node.
 #[derive(Clone, Copy, Default)]
 struct Front {
-    /// The uncovered voxels that it has come next to. Not 0 while the node is in the queue.
-    entry: u64,
     taken: u64,
     last_claim: u32,
     /// The nearest vertex, if the node was taken whole and has not been shared out yet.
@@ -43,11 +39,12 @@ pub struct Cover {
     /// For each node, the voxels that no flood has taken.
     pub uncovered: Vec<u64>,
     fronts: Vec<Front>,
-    /// Nodes, each with a vertex that is near it, or with 0 once the flood has left the path's surroundings.
-    queue: VecDeque<[u32; 2]>,
-    visited: Vec<u32>,
-    /// The neighbours that the flood enters from the current node, and where.
-    open: Vec<(u32, u64)>,
+    /// For each node, whether it has uncovered voxels and is not waiting in the queue.
+    is_open: Vec<bool>,
+    /// Nodes, each with a vertex that is near it, or with 0 once the flood has come to the edge of a ball.
+    /// Longer than `queued`, so that entries are written without a branch.
+    queue: Vec<[u32; 2]>,
+    queued: usize,
     claims: Vec<Claim>,
     rivals: Vec<Rival>,
     /// For each vertex, its place in `rivals`, if it is there.
@@ -60,7 +57,16 @@ impl Cover {
     pub fn reset(&mut self, scene: Scene) {
         self.uncovered.clear();
         self.uncovered.extend(scene.graph.nodes.iter().map(|node| node.mask));
+        self.is_open.clear();
+        self.is_open.resize(self.uncovered.len(), true);
         self.fronts.resize(self.uncovered.len().max(self.fronts.len()), Front::default());
+    }
+
+    /// Covers some of a node's voxels.
+    #[inline(always)]
+    pub fn remove(&mut self, node: NodeId, voxels: u64) {
+        self.uncovered[node] &= !voxels;
+        self.is_open[node] = self.uncovered[node] != 0;
     }
 
     /// Covers around a path, given as each vertex's voxel, node and ball's radius.
@@ -75,22 +81,31 @@ impl Cover {
             if seed != 0 {
                 self.balls.set(vertex, voxel, radius);
                 self.claim(node, seed, vertex);
-                self.offer(node, seed, vertex);
+                self.offer([node].into_iter(), vertex);
             }
         }
-        while let Some([node, near]) = self.queue.pop_front() {
+        let mut next = 0;
+        while next < self.queued {
+            scene.graph.prefetch_edges(self.queue[(next + 4).min(self.queued - 1)][0] as NodeId);
+            let [node, near] = self.queue[next];
             self.take(simd, scene, node as NodeId, near as usize);
+            next += 1;
         }
-        self.visited.drain(..).for_each(|node| self.fronts[node as NodeId] = Front::default());
+        let visited = &self.queue[..std::mem::take(&mut self.queued)];
+        visited.iter().for_each(|&[node, _]| self.fronts[node as NodeId] = Front::default());
     }
 
     #[inline(always)]
-    fn offer(&mut self, node: NodeId, entry: u64, near: usize) {
-        let front = &mut self.fronts[node];
-        if front.entry == 0 {
-            self.queue.push_back([node as u32, near as u32]);
+    fn offer(&mut self, nodes: impl ExactSizeIterator<Item = NodeId>, near: usize) {
+        if self.queue.len() < self.queued + nodes.len() {
+            self.queue.resize(self.queued + nodes.len() + 1024, [0; 2]);
         }
-        front.entry |= entry;
+        let (queue, is_open, mut queued) = (&mut self.queue[..], &mut self.is_open[..], self.queued);
+        for node in nodes {
+            queue[queued] = [node as u32, near as u32];
+            queued += usize::from(std::mem::take(&mut is_open[node]));
+        }
+        self.queued = queued;
     }
 
     #[inline(always)]
@@ -105,9 +120,7 @@ impl Cover {
     #[inline(always)]
     fn take<S: Simd>(&mut self, simd: S, scene: Scene, node: NodeId, near: usize) {
         let graph = scene.graph;
-        let entry = std::mem::take(&mut self.fronts[node].entry);
         let (uncovered, corner) = (self.uncovered[node], graph.corner(node));
-        self.visited.push(node as u32);
         let is_whole = near != 0 && uncovered == graph.nodes[node].mask;
         let nearest = if is_whole { self.balls.nearest_if_all_hold(simd, corner, near) } else { None };
         let taken = match nearest {
@@ -115,34 +128,18 @@ impl Cover {
                 self.fronts[node].unshared = nearest as u32;
                 uncovered
             }
-            None => self.contest(simd, scene, node, corner, entry),
+            None => self.contest(simd, scene, node, corner),
         };
-        if taken == 0 {
-            return;
-        }
-        self.uncovered[node] &= !taken;
-        self.fronts[node].taken |= taken;
-        let contacts = brick::contacts(taken);
-        let mut count = 0;
-        let edges = graph.edges(node);
-        if self.open.len() < edges.len() {
-            self.open.resize(edges.len(), (0, 0));
-        }
-        for edge in edges {
-            let entry = contacts[edge.direction()] & self.uncovered[edge.node()];
-            self.open[count] = (edge.node() as u32, entry);
-            count += usize::from(entry != 0);
-        }
-        let onward = nearest.unwrap_or(0);
-        for index in 0..count {
-            let (other, entry) = self.open[index];
-            self.offer(other as NodeId, entry, onward);
+        self.remove(node, taken);
+        if taken != 0 {
+            self.fronts[node].taken |= taken;
+            self.offer(graph.edges(node).iter().map(|edge| edge.node()), nearest.unwrap_or(0));
         }
     }
 
     /// Lets the owners of the voxels next to a node's uncovered ones flood it, and returns what they take.
     #[inline(always)]
-    fn contest<S: Simd>(&mut self, simd: S, scene: Scene, node: NodeId, corner: [usize; 3], entry: u64) -> u64 {
+    fn contest<S: Simd>(&mut self, simd: S, scene: Scene, node: NodeId, corner: [usize; 3]) -> u64 {
         let uncovered = self.uncovered[node];
         let contacts = brick::contacts(uncovered);
         let mut rivals = std::mem::take(&mut self.rivals);
@@ -154,7 +151,6 @@ impl Cover {
                 self.gather(&mut rivals, other, contact, edge.direction());
             }
         }
-        rivals.iter_mut().for_each(|rival| rival.entry = brick::grow(rival.entry) & entry);
         let taken = self.balls.contest(simd, corner, &mut rivals, uncovered);
         rivals.drain(..).for_each(|rival| self.claim(node, rival.won, rival.vertex));
         self.rivals = rivals;
@@ -173,7 +169,7 @@ impl Cover {
                     *place = rivals.len() as u32;
                     rivals.push(Rival::new(vertex));
                 }
-                rivals[*place as usize].entry |= brick::across(voxels & contact, direction);
+                rivals[*place as usize].entry |= brick::touched_by(voxels & contact, direction);
             }
             next = previous;
         }

@@ -1,41 +1,39 @@
-//! The fine path: the cheapest path through voxels, within the corridor of nodes around the coarse path.
+//! The fine path: the cheapest path through voxels, within a corridor of nodes around the coarse path.
 //!
-//! Steps are not weighted by length, so a voxel's cost is its own penalty plus the least cost among its 26 neighbours.
-//! That least is separable, and takes a few shuffles for a whole brick. A window of bricks slides along the coarse
-//! path from the skeleton, relaxing each, and the path then descends the costs from the target.
+//! A window of bricks slides along the coarse path from the skeleton, relaxing each of them at every stop. The path
+//! then descends the costs from the target.
 
-use fearless_simd::{f32x16, prelude::*, u32x16};
+use fearless_simd::{prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
-use super::{Scene, penalty::Penalty, reach::Reach};
+use super::{
+    Scene,
+    field::{ALL_FAR, FAR, Field, Offers, Planes, Steps, behind_or_ahead, beside},
+    penalty::Penalty,
+    reach::Reach,
+};
 use crate::{
-    block::{self, Block, Line, Stored, planes},
-    brick::{self, HERE},
-    graph::NodeId,
+    block::{self, Block, Stored, planes},
+    brick::{self, Grid, HERE},
+    graph::{Graph, NodeId},
 };
 
-/// The cost of an unreached voxel and the penalty of one outside the corridor. Twice this is still finite.
-const FAR: f32 = 1e36;
-const ALL_FAR: Stored = [Line([FAR; 16]); 4];
-
-/// A brick of the corridor.
-#[derive(Clone, Copy)]
-struct Slot {
-    costs: Stored,
-    penalties: Stored,
-}
+/// How far ahead depths are asked for.
+const NODES_AHEAD: usize = 12;
 
 #[derive(Default)]
 pub struct Fine {
-    /// For each cell of the grid, its slot. Slot 0 stands for none, and is never reached.
-    slot_of: Vec<u32>,
-    slots: Vec<Slot>,
-    cells: Vec<u32>,
-    /// For each node, whether it is in the corridor.
-    admitted: Vec<bool>,
-    corridor: Vec<NodeId>,
-    window: Vec<u32>,
-    /// The voxels of the last path, from the target to the skeleton, both included.
+    /// Each voxel's least cost from the skeleton.
+    costs: Field,
+    /// For each slot of `costs`. They are [`FAR`] outside the corridor.
+    penalties: Vec<Stored>,
+    /// The nodes of the window at each of its stops, and where each stop's end.
+    windows: Vec<u32>,
+    stops: Vec<usize>,
+    /// For each node, the last stop that has it, counted from 1, while the corridor is laid out.
+    marks: Vec<u32>,
+    slots: Vec<u32>,
+    /// The voxels of the last path, from the skeleton to the target, both included.
     pub path: Vec<[usize; 3]>,
 }
 
@@ -54,75 +52,90 @@ pub struct Route<'a> {
 impl Fine {
     #[simd]
     pub fn search<S: Simd>(&mut self, simd: S, route: Route, target: [usize; 3]) {
-        let graph = route.scene.graph;
-        if self.slot_of.len() < graph.grid.cells() {
-            self.slot_of = vec![0; graph.grid.cells()];
+        let Scene { graph, depths, .. } = route.scene;
+        self.costs.reset(graph.grid);
+        self.penalties.clear();
+        let corridor = self.lay_out(graph, &route);
+        corridor.iter().take(NODES_AHEAD).for_each(|&(node, _)| depths.prefetch(graph.corner(node)));
+        let (mut admitted, mut start) = (0, 0);
+        for stop in 0..self.stops.len() {
+            while let Some(&(node, _)) = corridor.get(admitted).filter(|(_, first_stop)| *first_stop == stop) {
+                corridor.get(admitted + NODES_AHEAD).inspect(|&&(node, _)| depths.prefetch(graph.corner(node)));
+                self.admit(simd, &route, node);
+                admitted += 1;
+            }
+            let window = &self.windows[std::mem::replace(&mut start, self.stops[stop])..self.stops[stop]];
+            self.slots.clear();
+            self.slots.extend(window.iter().map(|&node| self.costs.slot(graph.nodes[node as NodeId].cell) as u32));
+            // Older slots are nearer the skeleton.
+            self.slots.sort_unstable();
+            for slot in self.slots.iter().map(|&slot| slot as usize) {
+                self.costs.relax(simd, slot, &ByPenalty(Block::load(simd, &self.penalties[slot])));
+            }
         }
-        self.admitted.resize(graph.nodes.len().max(self.admitted.len()), false);
-        self.slots.push(Slot { costs: ALL_FAR, penalties: ALL_FAR });
-        self.cells.push(0);
+        self.descend(graph.grid, target);
+    }
 
-        for &centre in route.coarse {
-            let mut window = std::mem::take(&mut self.window);
-            window.clear();
-            for node in graph.edges(centre).iter().map(|edge| edge.node()).chain([centre]) {
-                if !self.admitted[node] {
-                    self.admit(simd, &route, node);
+    /// Lists the window's nodes at each stop, and returns each node once, with the first stop that has it.
+    fn lay_out(&mut self, graph: &Graph, route: &Route) -> Vec<(NodeId, usize)> {
+        self.marks.resize(graph.nodes.len().max(self.marks.len()), 0);
+        self.windows.clear();
+        self.stops.clear();
+        let mut corridor = Vec::with_capacity(12 * route.coarse.len() + 32);
+        for (stop, &centre) in route.coarse.iter().enumerate() {
+            let start = self.windows.len();
+            let mut add = |windows: &mut Vec<u32>, node: NodeId| {
+                let last = std::mem::replace(&mut self.marks[node], stop as u32 + 1);
+                windows.extend((last != stop as u32 + 1).then_some(node as u32));
+                corridor.extend((last == 0).then_some((node, stop)));
+            };
+            graph.edges(centre).iter().for_each(|edge| add(&mut self.windows, edge.node()));
+            // Objects that need exact tips are mostly sheets, where many paths cost nearly the same.
+            if route.reach.is_refined {
+                for near in start..self.windows.len() {
+                    graph
+                        .edges(self.windows[near] as NodeId)
+                        .iter()
+                        .for_each(|edge| add(&mut self.windows, edge.node()));
                 }
-                window.push(self.slot_of[graph.nodes[node].cell as usize]);
             }
-            window.sort_unstable();
-            for &slot in &window {
-                let around = graph.grid.around(&self.slot_of, self.cells[slot as usize]);
-                relax(simd, &mut self.slots, &around);
-            }
-            self.window = window;
+            add(&mut self.windows, centre);
+            self.stops.push(self.windows.len());
         }
-        self.descend(route.scene, target);
-
-        self.corridor.drain(..).for_each(|node| self.admitted[node] = false);
-        self.cells.drain(..).for_each(|cell| self.slot_of[cell as usize] = 0);
-        self.slots.clear();
+        corridor.iter().for_each(|&(node, _)| self.marks[node] = 0);
+        corridor
     }
 
     /// Opens a node's voxels to the search.
     #[inline(always)]
     fn admit<S: Simd>(&mut self, simd: S, route: &Route, node: NodeId) {
         let Scene { graph, depths, .. } = route.scene;
-        self.admitted[node] = true;
-        self.corridor.push(node);
-        let slot = &mut self.slot_of[graph.nodes[node].cell as usize];
-        if *slot == 0 {
-            *slot = self.slots.len() as u32;
-            self.slots.push(Slot { costs: ALL_FAR, penalties: ALL_FAR });
-            self.cells.push(graph.nodes[node].cell);
-        }
-        let slot = &mut self.slots[*slot as usize];
-        let squared = depths.fetch(graph.corner(node)).squared(simd);
-        let reach = f32x16::splat(simd, route.reach.of_node(node));
-        let penalties = Block(planes!(z => route.penalty.of(squared.0[z], reach)));
-        slot.penalties = penalties.at_or(graph.nodes[node].mask, Block::load(simd, &slot.penalties)).stored();
-        slot.costs = Block::splat(simd, 0.0).at_or(route.goals[node], Block::load(simd, &slot.costs)).stored();
+        let slot = self.costs.open(graph.nodes[node].cell);
+        self.penalties.resize(self.costs.values.len(), ALL_FAR);
+        let (squared, reach) = (depths.brick(simd, graph.corner(node)), route.reach.roughly(simd, graph, node));
+        let penalties = Block(planes!(z => route.penalty.of(squared.0[z], reach.0[z])));
+        self.penalties[slot] =
+            penalties.at_or(graph.nodes[node].mask, Block::load(simd, &self.penalties[slot])).stored();
+        let costs = &mut self.costs.values[slot];
+        *costs = Block::splat(simd, 0.0).at_or(route.goals[node], Block::load(simd, costs)).stored();
     }
 
     /// Steps to the cheapest neighbour until the cost is 0. Every reached voxel has one cheaper than itself.
     #[inline(always)]
-    fn descend(&mut self, scene: Scene, target: [usize; 3]) {
-        let grid = scene.graph.grid;
+    fn descend(&mut self, grid: Grid, target: [usize; 3]) {
         self.path.clear();
         let mut at = target;
         loop {
             self.path.push(at);
-            let around = grid.around(&self.slot_of, grid.cell(at));
-            let bit = brick::bit_of(at);
-            let here = block::lane(&self.slots[around[HERE] as usize].costs, bit);
+            let around = self.costs.around(grid.cell(at));
+            let cost = |direction: usize, bit| block::lane(&self.costs.values[around[direction] as usize], bit);
+            let here = cost(HERE, brick::bit_of(at));
             if here == 0.0 {
-                return;
+                return self.path.reverse();
             }
             let mut least = u64::MAX;
-            for (rank, &[direction, bit]) in NEIGHBOURS[bit].iter().enumerate() {
-                let cost = block::lane(&self.slots[around[usize::from(direction)] as usize].costs, bit.into());
-                least = least.min(u64::from(cost.to_bits()) << 32 | rank as u64);
+            for (step, &[direction, bit]) in NEIGHBOURS[brick::bit_of(at)].iter().enumerate() {
+                least = least.min(u64::from(cost(direction.into(), bit.into()).to_bits()) << 32 | step as u64);
             }
             assert!(f32::from_bits((least >> 32) as u32) < here && here < FAR, "the corridor leads to the skeleton");
             let step = brick::step(least as u32 as usize);
@@ -131,53 +144,22 @@ impl Fine {
     }
 }
 
-/// Lowers the costs of the middle brick until its neighbours allow no more.
-#[inline(always)]
-fn relax<S: Simd>(simd: S, slots: &mut [Slot], around: &[u32; 27]) {
-    let below = least_across_bricks(simd, slots, &around[..9], 3);
-    let level = planes!(z => least_across_bricks(simd, slots, &around[9..18], z));
-    let above = least_across_bricks(simd, slots, &around[18..], 0);
-    let slot = &mut slots[around[HERE] as usize];
-    let penalties = Block::load(simd, &slot.penalties);
-    let mut costs = Block::load(simd, &slot.costs);
-    let mut offers = step(below, level, above, penalties);
-    let far = f32x16::splat(simd, FAR);
-    while offers.below(costs) != 0 {
-        costs = costs.min(offers);
-        let level = planes!(z => least_along_y(far, least_along_x(far, costs.0[z], far), far));
-        offers = step(far, level, far, penalties);
+/// A step costs the penalty of the voxel that it lands on, whatever its length.
+struct ByPenalty<S: Simd>(Block<S>);
+
+impl<S: Simd> Steps<S> for ByPenalty<S> {
+    #[inline(always)]
+    fn offers(&self, [behind, level, ahead]: Planes<S>) -> Offers<S> {
+        let rows = [behind[1].min(beside(behind)), level[1].min(beside(level)), ahead[1].min(beside(ahead))];
+        let least = rows[1].min(behind_or_ahead(rows));
+        Offers { within: least, across: least }
     }
-    slot.costs = costs.stored();
-}
 
-/// For one z of the middle of nine bricks, each voxel's least cost among the 3×3 voxels around it.
-#[inline(always)]
-fn least_across_bricks<S: Simd>(simd: S, slots: &[Slot], nine: &[u32], z: usize) -> f32x16<S> {
-    let mut rows = [f32x16::splat(simd, FAR); 3];
-    for (row, three) in rows.iter_mut().zip(nine.as_chunks::<3>().0) {
-        let [left, middle, right] = three.map(|slot| &slots[slot as usize].costs[z]);
-        *row = least_along_x(left.load(simd), middle.load(simd), right.load(simd));
+    /// Adding 1 to the bits makes every step count, however small beside the sum.
+    #[inline(always)]
+    fn arrive(&self, least: Block<S>) -> Block<S> {
+        Block(planes!(z => ((least.0[z] + self.0.0[z]).bitcast::<u32x16<S>>() + 1).bitcast()))
     }
-    least_along_y(rows[0], rows[1], rows[2])
-}
-
-#[inline(always)]
-fn least_along_x<S: Simd>(lower: f32x16<S>, middle: f32x16<S>, higher: f32x16<S>) -> f32x16<S> {
-    middle.min(lower.slide_within_blocks::<3>(middle)).min(middle.slide_within_blocks::<1>(higher))
-}
-
-#[inline(always)]
-fn least_along_y<S: Simd>(lower: f32x16<S>, middle: f32x16<S>, higher: f32x16<S>) -> f32x16<S> {
-    middle.min(lower.slide::<12>(middle)).min(middle.slide::<4>(higher))
-}
-
-/// The cost of stepping onto each voxel, given each plane's least costs. Adding 1 to the bits makes every step count,
-/// however small beside the sum.
-#[inline(always)]
-fn step<S: Simd>(below: f32x16<S>, level: [f32x16<S>; 4], above: f32x16<S>, penalties: Block<S>) -> Block<S> {
-    let (lower, upper) = (level[0].min(level[1]), level[2].min(level[3]));
-    let least = [below.min(lower), lower.min(level[2]), level[1].min(upper), upper.min(above)];
-    Block(planes!(z => ((least[z] + penalties.0[z]).bitcast::<u32x16<S>>() + 1).bitcast()))
 }
 
 /// For each voxel of a brick and each direction, the direction of the neighbour's brick and its bit there.

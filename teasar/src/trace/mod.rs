@@ -3,15 +3,19 @@
 mod balls;
 mod coarse;
 mod cover;
+mod field;
 mod fine;
 mod penalty;
 mod reach;
 mod targets;
 mod tree;
+mod voxel_reach;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
+use penalty::Penalty;
 use skeleton::{Skeleton, Voxel};
+use tree::Tree;
 
 use crate::{
     Error, Request,
@@ -20,6 +24,9 @@ use crate::{
     depth::Depths,
     graph::{Graph, NodeId},
 };
+
+/// The largest object that is measured voxel by voxel, which takes 256 bytes a node.
+const MOST_REFINED_NODES: usize = 1 << 15;
 
 /// The label that is being traced.
 #[derive(Clone, Copy)]
@@ -45,13 +52,28 @@ impl Scene<'_> {
     }
 }
 
+/// A voxel to trace a path from.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub voxel: [usize; 3],
+    /// Whether it is traced even past the limit on paths, as those where tasks meet are.
+    pub is_required: bool,
+}
+
 /// What one object's skeleton must have.
 pub struct Brief<'a> {
     /// The deepest voxel, and its depth.
     pub deepest: ([usize; 3], f32),
     pub is_soma: bool,
     /// The object was found from the first of these.
-    pub border_targets: &'a [[usize; 3]],
+    pub border_targets: &'a [Target],
+}
+
+/// An object's skeleton while it is traced.
+struct Growth {
+    tree: Tree,
+    penalty: Penalty,
+    paths_left: u32,
 }
 
 /// One thread's buffers. Most have an entry for each node of the label.
@@ -76,6 +98,11 @@ impl Tracer {
         self.goals.resize(scene.graph.nodes.len(), 0);
     }
 
+    /// Whether a node is in an object that has been found.
+    pub fn has_found(&self, node: NodeId) -> bool {
+        self.reach.has_found(node)
+    }
+
     /// Turns to the object that holds a node, unless it has been found before.
     pub fn find_object(&mut self, scene: Scene, node: NodeId) -> bool {
         let is_new = !self.reach.has_found(node);
@@ -94,50 +121,82 @@ impl Tracer {
     pub fn trace(&mut self, scene: Scene, request: &Request, brief: &Brief) -> Result<Skeleton<Voxel>, Error> {
         let params = request.params;
         let (root, border_targets) = self.choose_root(scene, brief);
-        self.targets.reset(&self.reach);
-        let last = self.reach.order[self.reach.order.len() - 1] as NodeId;
-        let penalty = penalty::Penalty::new(params, brief.deepest.1, self.reach.bound(last));
+        let penalty = Penalty::new(params, brief.deepest.1, self.reach.farthest());
         dispatch!(scene.level, simd => self.coarse.reset(simd, scene.graph, &self.reach, penalty));
-
-        let mut tree = tree::Tree::new(scene, root);
+        let mut growth =
+            Growth { tree: Tree::new(scene, root), penalty, paths_left: params.max_paths.unwrap_or(u32::MAX) };
         self.goals[scene.node_of(root)] |= 1 << brick::bit_of(root);
         if brief.is_soma {
             let radius = params.soma_scale * brief.deepest.1 + params.soma_const;
             dispatch!(scene.level, simd => self.cover_soma(simd, scene, root, radius));
         }
-        let mut border_targets = border_targets.iter().copied();
-        for _ in 0..params.max_paths.unwrap_or(u32::MAX) {
-            request.check_cancelled()?;
-            let Some(target) = border_targets.next().or_else(|| self.farthest_uncovered(scene)) else { break };
-            self.coarse.search(scene.graph, scene.node_of(target), &self.goals);
-            let route =
-                fine::Route { scene, reach: &self.reach, penalty, goals: &self.goals, coarse: &self.coarse.path };
-            dispatch!(scene.level, simd => self.fine.search(simd, route, target));
-            self.fine.path.reverse();
-            tree.graft(scene, &self.fine.path);
 
-            self.balls.clear();
-            for &voxel in &self.fine.path {
-                let node = scene.node_of(voxel);
-                self.goals[node] |= 1 << brick::bit_of(voxel);
-                self.balls.push((voxel, node, params.scale * scene.depths.squared(voxel).sqrt() + params.constant));
+        for target in border_targets {
+            if target.is_required || growth.paths_left > 0 {
+                self.add_path(scene, request, &mut growth, target.voxel)?;
             }
-            dispatch!(scene.level, simd => self.cover.flood(simd, scene, &self.balls));
         }
-        Ok(tree.skeleton)
+        if self.needs_exact_tips() {
+            self.reach.refine(scene, root);
+        }
+        self.targets.reset(&self.reach);
+        while growth.paths_left > 0
+            && let Some(target) = self.farthest_uncovered(scene)
+        {
+            self.add_path(scene, request, &mut growth, target)?;
+        }
+        Ok(growth.tree.skeleton)
+    }
+
+    /// Traces from a target to the skeleton, and covers around the path.
+    fn add_path(
+        &mut self,
+        scene: Scene,
+        request: &Request,
+        growth: &mut Growth,
+        target: [usize; 3],
+    ) -> Result<(), Error> {
+        request.check_cancelled()?;
+        growth.paths_left = growth.paths_left.saturating_sub(1);
+        self.coarse.search(scene.graph, scene.node_of(target), &self.goals);
+        let (reach, goals, coarse) = (&self.reach, &self.goals, &self.coarse.path);
+        let route = fine::Route { scene, reach, penalty: growth.penalty, goals, coarse };
+        dispatch!(scene.level, simd => self.fine.search(simd, route, target));
+        growth.tree.graft(scene, &self.fine.path);
+
+        self.balls.clear();
+        for &voxel in &self.fine.path {
+            let (node, depth) = (scene.node_of(voxel), scene.depths.squared(voxel).sqrt());
+            self.goals[node] |= 1 << brick::bit_of(voxel);
+            self.balls.push((voxel, node, request.params.scale * depth + request.params.constant));
+        }
+        dispatch!(scene.level, simd => self.cover.flood(simd, scene, &self.balls));
+        Ok(())
+    }
+
+    /// Whether much is left for the farthest voxels to decide, as in sheets and small objects. Only there does it pay
+    /// to measure voxel by voxel, which doubles the object's time.
+    fn needs_exact_tips(&self) -> bool {
+        let nodes = &self.reach.order;
+        let uncovered = nodes.iter().filter(|&&node| self.cover.uncovered[node as NodeId] != 0).count();
+        nodes.len() <= MOST_REFINED_NODES && uncovered * 8 > nodes.len()
     }
 
     /// Leaves `reach` measured from the root, and returns the root and the other border targets.
-    fn choose_root<'a>(&mut self, scene: Scene, brief: &Brief<'a>) -> ([usize; 3], &'a [[usize; 3]]) {
+    fn choose_root<'a>(&mut self, scene: Scene, brief: &Brief<'a>) -> ([usize; 3], &'a [Target]) {
         let root = match brief.border_targets {
             _ if brief.is_soma => brief.deepest.0,
-            [first, others @ ..] => return (*first, others),
+            [first, others @ ..] => return (first.voxel, others),
             [] => {
+                if self.needs_exact_tips() {
+                    let first = self.reach.order[0] as NodeId;
+                    self.reach.refine(scene, scene.graph.voxel(first, scene.graph.nodes[first].mask));
+                }
                 self.targets.reset(&self.reach);
                 self.farthest_uncovered(scene).unwrap_or(brief.deepest.0)
             }
         };
-        if self.reach.order[0] as NodeId != scene.node_of(root) {
+        if self.reach.is_refined || self.reach.order[0] as NodeId != scene.node_of(root) {
             self.reach.search_again(scene.graph, scene.node_of(root));
         }
         (root, brief.border_targets)
@@ -155,7 +214,7 @@ impl Tracer {
             let first = [0, 1, 2].map(|axis| (corner[axis] as f32 - root[axis] as f32) * scene.size[axis]);
             let ball = Block::squared_distances(simd, first, scene.size).below(Block::splat(simd, radius * radius));
             self.goals[node] |= ball & scene.graph.nodes[node].mask;
-            self.cover.uncovered[node] &= !self.goals[node];
+            self.cover.remove(node, self.goals[node]);
         }
     }
 }

@@ -3,12 +3,14 @@
 //! Bricks have the voxels' own proportions, so their lattice measures as the voxels' does. No step is shorter than a
 //! bucket is wide, so a ring of buckets serves as the queue, and the nodes come out nearly sorted.
 
-use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, prelude::*};
 
+use super::{Scene, field::Field, voxel_reach};
 use crate::{
     block::{Block, planes},
     brick::{self, SIDE},
     graph::{Graph, NodeId},
+    nodes::Node,
 };
 
 const UNREACHED: u32 = u32::MAX;
@@ -24,6 +26,9 @@ pub struct Reach {
     steps: [u32; 32],
     distances: Vec<u32>,
     settled: Vec<bool>,
+    /// The distance to each voxel of the last search's object, if `is_refined`.
+    voxels: Field,
+    pub is_refined: bool,
     buckets: Vec<Vec<u32>>,
     /// The nodes of the last search's object, nearest first.
     pub order: Vec<u32>,
@@ -67,6 +72,7 @@ impl Reach {
 
     /// Searches an object that has not been found yet.
     pub fn search(&mut self, graph: &Graph, root: NodeId) {
+        self.is_refined = false;
         let Self { steps, distances, settled, buckets, order, .. } = self;
         order.clear();
         distances[root] = 0;
@@ -89,6 +95,7 @@ impl Reach {
                     count += usize::from(new / BUCKET_WIDTH < old / BUCKET_WIDTH);
                 }
                 for &node in &improved[..count] {
+                    graph.prefetch_edges(node as NodeId);
                     buckets[(distances[node as usize] / BUCKET_WIDTH) as usize % BUCKETS].push(node);
                 }
                 waiting += count;
@@ -97,6 +104,28 @@ impl Reach {
                 break;
             }
         }
+    }
+
+    /// Measures the last search's object voxel by voxel, from a voxel of its first node.
+    pub fn refine(&mut self, scene: Scene, root: [usize; 3]) {
+        dispatch!(scene.level, simd => voxel_reach::measure(simd, &mut self.voxels, scene, &self.order, root));
+        self.is_refined = true;
+    }
+
+    /// About the greatest distance.
+    pub fn farthest(&self) -> f32 {
+        self.order.last().map_or(0.0, |&node| self.of_node(node as NodeId)) + (self.steps[0] / 2) as f32 * self.unit
+    }
+
+    /// The distance to each voxel of a node if that is at hand, or else to the middle of its brick.
+    #[inline(always)]
+    pub fn roughly<S: Simd>(&self, simd: S, graph: &Graph, node: NodeId) -> Block<S> {
+        let middle = Block::splat(simd, self.of_node(node));
+        if !self.is_refined {
+            return middle;
+        }
+        let Node { mask, cell, .. } = graph.nodes[node];
+        Block::load(simd, &self.voxels.values[self.voxels.slot(cell)]).at_or(mask, middle)
     }
 
     /// The distance to the middle of a node's brick.
@@ -108,12 +137,18 @@ impl Reach {
     /// The greatest distance to any voxel of this node, or of one that is earlier in the order.
     #[inline(always)]
     pub fn bound(&self, node: NodeId) -> f32 {
+        if self.is_refined {
+            return f32::INFINITY;
+        }
         self.of_node(node) + (BUCKET_WIDTH + self.steps[0] / 2) as f32 * self.unit
     }
 
-    /// The distance to each voxel of a node: the least by way of the middle of this brick or a nearer neighbour.
+    /// The distance to each voxel of a node. Unless refined, the least by way of the middle of this brick or a nearer neighbour.
     #[inline(always)]
     pub fn of_voxels<S: Simd>(&self, simd: S, graph: &Graph, node: NodeId) -> Block<S> {
+        if self.is_refined {
+            return self.roughly(simd, graph, node);
+        }
         let mut least = self.onward(simd, node, brick::HERE);
         for edge in graph.edges(node).iter().filter(|edge| self.distances[edge.node()] < self.distances[node]) {
             least = least.min(self.onward(simd, edge.node(), edge.direction()));

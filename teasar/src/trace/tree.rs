@@ -21,7 +21,7 @@ impl Tree {
     pub fn graft(&mut self, scene: Scene, path: &[[usize; 3]]) {
         let (mut parent, new) = match self.vertex_at.get(&key(path[0])) {
             Some(&junction) => (junction, &path[1..]),
-            None => (0, &path[usize::from(path.len() > 1)..]),
+            None => (0, path),
         };
         for &voxel in new {
             let vertex = self.add(scene, voxel);
