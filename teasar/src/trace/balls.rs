@@ -11,20 +11,61 @@ const WINDOW: usize = 16;
 /// The position of a vertex that spreads no ball.
 const NOWHERE: f32 = 1e18;
 
-/// A vertex whose flood has come to a brick.
-pub struct Rival {
-    pub vertex: usize,
-    /// The voxels that its flood can step onto.
-    pub entry: u64,
-    pub won: u64,
-    /// The voxels where it was the nearest so far.
-    lead: u64,
+/// Floods that are run side by side, so that they compile to vectors.
+const ABREAST: usize = 8;
+
+/// Some of the vertices whose floods have come to a brick. Unused places have no entry.
+#[derive(Clone, Copy, Default)]
+pub struct Rivals {
+    count: usize,
+    vertices: [u32; ABREAST],
+    /// The voxels that each one's flood can step onto.
+    entries: [u64; ABREAST],
+    /// The voxels where each was the nearest so far.
+    leads: [u64; ABREAST],
+    won: [u64; ABREAST],
 }
 
-impl Rival {
+impl Rivals {
+    /// Groups vertices, each with its entry.
     #[inline(always)]
-    pub fn new(vertex: usize) -> Self {
-        Self { vertex, entry: 0, won: 0, lead: 0 }
+    pub fn group(groups: &mut Vec<Self>, vertices: &[u32], mut entry_of: impl FnMut(u32) -> u64) {
+        groups.clear();
+        groups.resize(vertices.len().div_ceil(ABREAST), Self::default());
+        for (group, vertices) in groups.iter_mut().zip(vertices.chunks(ABREAST)) {
+            group.count = vertices.len();
+            for (place, &vertex) in vertices.iter().enumerate() {
+                (group.vertices[place], group.entries[place]) = (vertex, entry_of(vertex));
+            }
+        }
+    }
+
+    /// Each vertex, and the voxels that it has won.
+    #[inline(always)]
+    pub fn winnings(&self) -> impl Iterator<Item = (usize, u64)> {
+        self.vertices.iter().map(|&vertex| vertex as usize).zip(self.won.iter().copied()).take(self.count)
+    }
+
+    /// Narrows each lead to the voxels that are connected to the entry through it.
+    #[inline(always)]
+    fn flood_leads(&mut self) {
+        let mut reached = self.entries;
+        (0..ABREAST).for_each(|place| reached[place] &= self.leads[place]);
+        let mut changed = 1;
+        while changed != 0 {
+            let before = self.grow(self.grow(self.grow(reached)));
+            reached = self.grow(before);
+            changed = (0..ABREAST).fold(0, |changed, place| changed | before[place] ^ reached[place]);
+        }
+        self.leads = reached;
+    }
+
+    #[inline(always)]
+    fn grow(&self, mut masks: [u64; ABREAST]) -> [u64; ABREAST] {
+        for (mask, lead) in masks.iter_mut().zip(&self.leads) {
+            *mask = brick::grow(*mask) & lead;
+        }
+        masks
     }
 }
 
@@ -95,27 +136,37 @@ impl Balls {
 
     /// Floods the `open` voxels of a brick from the rivals' entries, and returns what they take.
     #[inline(always)]
-    pub fn contest<S: Simd>(&self, simd: S, corner: [usize; 3], rivals: &mut [Rival], open: u64) -> u64 {
+    pub fn contest<S: Simd>(&self, simd: S, corner: [usize; 3], groups: &mut [Rivals], open: u64) -> u64 {
         let corner = self.position(corner);
         let mut left = open;
         loop {
             let mut least = Block::splat(simd, f32::INFINITY);
             let mut in_reach = 0;
-            for rival in rivals.iter_mut() {
-                let distances = self.squared_distances(simd, rival.vertex, corner);
-                let ball = distances.below(Block::splat(simd, self.squared_radii[rival.vertex]));
-                rival.lead = brick::flood(rival.entry, left & ball) & distances.below(least);
-                least = distances.at_or(rival.lead, least);
-                in_reach |= rival.lead;
+            for group in groups.iter_mut() {
+                for (lead, &vertex) in group.leads.iter_mut().zip(&group.vertices).take(group.count) {
+                    let limit = Block::splat(simd, self.squared_radii[vertex as usize]);
+                    *lead = left & self.squared_distances(simd, vertex as usize, corner).below(limit);
+                }
+                group.flood_leads();
+                for (lead, &vertex) in group.leads.iter_mut().zip(&group.vertices).take(group.count) {
+                    let distances = self.squared_distances(simd, vertex as usize, corner);
+                    in_reach |= *lead;
+                    *lead &= distances.below(least);
+                    least = distances.at_or(*lead, least);
+                }
             }
             // A voxel goes to the last rival that took the lead there, if that one can get to it over its own voxels.
             let (mut unassigned, before) = (in_reach, left);
-            for rival in rivals.iter_mut().rev() {
-                let won = brick::flood(rival.entry, rival.lead & unassigned);
-                unassigned &= !rival.lead;
-                rival.won |= won;
-                rival.entry |= brick::grow(won);
-                left &= !won;
+            for group in groups.iter_mut().rev() {
+                for lead in group.leads.iter_mut().rev() {
+                    (*lead, unassigned) = (*lead & unassigned, unassigned & !*lead);
+                }
+                group.flood_leads();
+                for place in 0..ABREAST {
+                    group.won[place] |= group.leads[place];
+                    group.entries[place] |= brick::grow(group.leads[place]);
+                    left &= !group.leads[place];
+                }
             }
             if left & in_reach == 0 || left == before {
                 return open & !left;

@@ -1,15 +1,15 @@
 //! Covering: one flood from a new path's uncovered vertices, through uncovered voxels, within the vertices' balls.
 //!
 //! A voxel belongs to the nearest vertex whose flood reaches it, and spreads only that owner's ball. The flood goes
-//! from node to node, and each node keeps a mask for each owner. Near the path every ball holds a whole node, so its
-//! voxels are shared out only if the flood goes on to the edge of a ball.
+//! from node to node, and each node keeps a mask for each owner. Near the path every ball holds a whole node, which
+//! may then be taken whole, and shared out by distance alone if the flood goes on to the edge of a ball.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::{
     Scene,
-    balls::{Balls, Rival},
+    balls::{Balls, Rivals},
 };
 use crate::{
     brick::{self, HERE},
@@ -41,14 +41,16 @@ pub struct Cover {
     fronts: Vec<Front>,
     /// For each node, whether it has uncovered voxels and is not waiting in the queue.
     is_open: Vec<bool>,
-    /// Nodes, each with a vertex that is near it, or with 0 once the flood has come to the edge of a ball.
+    /// Nodes, each with a vertex that is near it, or with 0 if it may not be taken whole.
     /// Longer than `queued`, so that entries are written without a branch.
     queue: Vec<[u32; 2]>,
     queued: usize,
     claims: Vec<Claim>,
-    rivals: Vec<Rival>,
-    /// For each vertex, its place in `rivals`, if it is there.
-    places: Vec<u32>,
+    /// For each vertex, the voxels of the current node that its flood can step onto.
+    entries: Vec<u64>,
+    /// The vertices that have any, and room for one more.
+    entrants: Vec<u32>,
+    rivals: Vec<Rivals>,
     balls: Balls,
 }
 
@@ -69,11 +71,12 @@ impl Cover {
         self.is_open[node] = self.uncovered[node] != 0;
     }
 
-    /// Covers around a path, given as each vertex's voxel, node and ball's radius.
+    /// Covers around a path, given as each vertex's voxel, node and ball's radius. If `is_exact`, no node is taken whole.
     #[simd]
-    pub fn flood<S: Simd>(&mut self, simd: S, scene: Scene, path: &[([usize; 3], NodeId, f32)]) {
+    pub fn flood<S: Simd>(&mut self, simd: S, scene: Scene, path: &[([usize; 3], NodeId, f32)], is_exact: bool) {
         let numbers = self.balls.reset(path.len(), scene.size);
-        self.places.resize(numbers.end.max(self.places.len()), 0);
+        self.entries.resize(numbers.end.max(self.entries.len()), 0);
+        self.entrants.resize(self.entries.len(), 0);
         self.claims.clear();
         self.claims.push(Claim::default());
         for (vertex, &(voxel, node, radius)) in numbers.zip(path) {
@@ -81,7 +84,7 @@ impl Cover {
             if seed != 0 {
                 self.balls.set(vertex, voxel, radius);
                 self.claim(node, seed, vertex);
-                self.offer([node].into_iter(), vertex);
+                self.offer([node].into_iter(), if is_exact { 0 } else { vertex });
             }
         }
         let mut next = 0;
@@ -142,37 +145,39 @@ impl Cover {
     fn contest<S: Simd>(&mut self, simd: S, scene: Scene, node: NodeId, corner: [usize; 3]) -> u64 {
         let uncovered = self.uncovered[node];
         let contacts = brick::contacts(uncovered);
-        let mut rivals = std::mem::take(&mut self.rivals);
-        self.gather(&mut rivals, node, contacts[HERE], HERE);
+        let mut entrants = self.gather(0, node, contacts[HERE], HERE);
         for edge in scene.graph.edges(node) {
             let (other, contact) = (edge.node(), contacts[edge.direction()]);
             if self.fronts[other].taken & contact != 0 {
                 self.share_out(simd, scene, other);
-                self.gather(&mut rivals, other, contact, edge.direction());
+                entrants = self.gather(entrants, other, contact, edge.direction());
             }
         }
+        let mut rivals = std::mem::take(&mut self.rivals);
+        Rivals::group(&mut rivals, &self.entrants[..entrants], |vertex| {
+            std::mem::take(&mut self.entries[vertex as usize])
+        });
         let taken = self.balls.contest(simd, corner, &mut rivals, uncovered);
-        rivals.drain(..).for_each(|rival| self.claim(node, rival.won, rival.vertex));
+        for group in &rivals {
+            group.winnings().for_each(|(vertex, won)| self.claim(node, won, vertex));
+        }
         self.rivals = rivals;
         taken
     }
 
-    /// Adds the owners of a node's voxels in `contact` to the rivals for the brick that it lies in `direction` of.
+    /// Adds the owners of the voxels in `contact` of the node in `direction` to the entrants, and returns their count.
     #[inline(always)]
-    fn gather(&mut self, rivals: &mut Vec<Rival>, node: NodeId, contact: u64, direction: usize) {
+    fn gather(&mut self, mut entrants: usize, node: NodeId, contact: u64, direction: usize) -> usize {
         let mut next = self.fronts[node].last_claim;
         while next != 0 {
             let Claim { voxels, vertex, previous } = self.claims[next as usize];
-            if voxels & contact != 0 {
-                let (vertex, place) = (vertex as usize, &mut self.places[vertex as usize]);
-                if rivals.get(*place as usize).is_none_or(|rival| rival.vertex != vertex) {
-                    *place = rivals.len() as u32;
-                    rivals.push(Rival::new(vertex));
-                }
-                rivals[*place as usize].entry |= brick::touched_by(voxels & contact, direction);
-            }
+            let (entry, new) = (&mut self.entries[vertex as usize], brick::touched_by(voxels & contact, direction));
+            self.entrants[entrants] = vertex;
+            entrants += usize::from((*entry == 0) & (new != 0));
+            *entry |= new;
             next = previous;
         }
+        entrants
     }
 
     /// Gives each voxel of a node that was taken whole to its nearest vertex.

@@ -28,6 +28,9 @@ use crate::{
 /// The largest object that is measured voxel by voxel, which takes 256 bytes a node.
 const MOST_REFINED_NODES: usize = 1 << 15;
 
+/// Up to this size one branch more or less is much of a skeleton, so covering takes no shortcut.
+const SMALL_OBJECT_NODES: usize = 1 << 9;
+
 /// The label that is being traced.
 #[derive(Clone, Copy)]
 pub struct Scene<'a> {
@@ -170,7 +173,8 @@ impl Tracer {
             self.goals[node] |= 1 << brick::bit_of(voxel);
             self.balls.push((voxel, node, request.params.scale * depth + request.params.constant));
         }
-        dispatch!(scene.level, simd => self.cover.flood(simd, scene, &self.balls));
+        let is_exact = self.reach.is_refined || self.reach.order.len() <= SMALL_OBJECT_NODES;
+        dispatch!(scene.level, simd => self.cover.flood(simd, scene, &self.balls, is_exact));
         Ok(())
     }
 
