@@ -141,10 +141,11 @@ def latency(scratch: Path) -> Rows:
 
 
 def overhead(scratch: Path) -> Rows:
-    for side in (1, 10, 22):
-        volume = tiled(scratch / str(side), (1, 1, 1), [512 * (side + 1)] * 3)
-        # Only the first cube has chunks, and it is left out.
-        flags = [f"--{axis}range=513,{512 * (side + 1)}" for axis in "xyz"] + ["--threads=1", f"-o{volume}/out"]
+    # The tasks lie beyond the cube, each in one absent chunk, so that little is left but the loop and its markers.
+    volume = tiled(scratch / "volume", (1, 1, 1), [1024] * 3)
+    for side in (1, 7, 15):
+        flags = [f"--{axis}range=600,{600 + 2 * side}" for axis in "xyz"]
+        flags += ["--shape=2,2,2", "--threads=1", f"--out={scratch / str(side)}"]
         wall, cpu = timed(partial(skelfleet, "run", volume, *flags))
         yield f"`run`, empty tasks: {side**3:,}", f"{wall:.2f} s ({cpu:.2f} CPU s)"
 

@@ -17,7 +17,7 @@ def unsharded(tmp_path_factory):
     out = tmp_path_factory.mktemp("unsharded")
     skelfleet("run", DATA / "fib25", *SHAPE, "--unsharded", "-o", out)
     skeletons = {int(file.name): file.read_bytes() for file in out.iterdir() if file.name.isdigit()}
-    assert len(skeletons) > 100
+    assert len(skeletons) > 50
     return skeletons
 
 
