@@ -132,8 +132,8 @@ def latency(scratch: Path) -> Rows:
         return forward(body)
 
     with moto() as aws, proxy(aws, delay) as slow:
-        volume = aws.upload(tiled(scratch / "volume", (3, 2, 2)))
-        for side, tasks in [(512, 12), (256, 96)]:
+        volume = aws.upload(tiled(scratch / "volume", (3, 3, 2)))
+        for side, tasks in [(512, 18), (256, 144)]:
             queue, flags = aws.new_queue(), ("--shape", f"{side},{side},{side}", "-o", f"{volume}/{side}")
             skelfleet("enqueue", volume, *TRACING, *flags, "--queue", queue, env=aws.env)
             figure = FORGE_FIGURE.format(*forge(queue, tasks, 1, slow.env))
