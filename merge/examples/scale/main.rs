@@ -1,6 +1,7 @@
 //! Merges and indexes synthetic fragments on one thread, and prints what each step took as JSON lines.
 //!
-//! Usage: `scale FOLDER X,Y,Z LABELS_A_TASK STEPS`, with the tasks along each axis. The folder must be new.
+//! Usage: `scale FOLDER X,Y,Z SIDE LABELS_A_TASK STEPS [lattice] [undivided]`, with the tasks along each axis. The
+//! folder must be new. `lattice` adds a giant label, and `undivided` gives one task of each step all of the job.
 
 mod synthetic;
 
@@ -18,14 +19,17 @@ use synthetic::Tissue;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
     let args: Vec<String> = std::env::args().skip(1).collect();
-    let [folder, grid, labels, steps] = &args[..] else { return Err("usage: scale FOLDER X,Y,Z LABELS STEPS".into()) };
+    let [folder, grid, side, labels, steps, options @ ..] = &args[..] else { return Err("too few arguments".into()) };
+    let wants = |option: &str| options.iter().any(|given| given == option);
     let grid = serde_json::from_str(&format!("[{grid}]"))?;
-    let tissue = Tissue { grid, side: 512, labels_a_task: labels.parse()?, steps: steps.parse()? };
+    let tissue = Tissue { grid, side: side.parse()?, labels_a_task: labels.parse()?, steps: steps.parse()? };
     rayon::ThreadPoolBuilder::new().num_threads(1).build_global()?;
     let (folder, root) = (Path::new(folder), Store::open(&Location::from_path(folder)?).await?);
     let merger = tissue.merger(&root, folder.join("scratch"));
     for task in 0..merger.forge_tasks {
-        let file = Fragment::new(&tissue.cut(task), &tissue.pieces(task)).with_notes(b"");
+        let (cut, mut pieces) = (tissue.cut(task), tissue.pieces(task));
+        pieces.extend(wants("lattice").then(|| synthetic::lattice(&cut)));
+        let file = Fragment::new(&cut, &pieces).with_notes(b"");
         merger.fragments.create(&fragment::key(task), file).await?;
     }
 
@@ -33,6 +37,11 @@ async fn main() -> Result<(), Box<dyn Error>> {
         let (before, started, tasks) = (root.counts(), cpu_seconds()?, merger.missing(step).await?);
         for &task in &tasks {
             merger.run(step, task).await?;
+        }
+        if step == Step::Plan && wants("undivided") {
+            let mut plan = merger.plan().await?;
+            (plan.group_ends, plan.merge_tasks, plan.spatial_tasks) = (vec![merger.forge_tasks], 1, 1);
+            merger.work.put("plan.json", serde_json::to_vec(&plan)?).await?;
         }
         let (seconds, after) = (cpu_seconds()? - started, root.counts());
         let (gets, puts) = (after.gets - before.gets, after.puts - before.puts);

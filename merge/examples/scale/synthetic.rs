@@ -101,3 +101,23 @@ pub fn piece(label: u64, skeleton: Skeleton) -> Piece {
         shore: Vec::new(),
     }
 }
+
+/// Label 1: bars along all three axes, 8 voxels apart and off the seams, as one tree.
+pub fn lattice(cut: &Cut) -> Piece {
+    let is_bar = |at: [i32; 3]| at.iter().filter(|&&at| at % 8 == 4).count() >= 2;
+    let mut tree = Skeleton { vertices: vec![Voxel([4; 3])], ..Skeleton::default() };
+    let mut seen = std::collections::HashSet::from([[4; 3]]);
+    let mut parent = 0;
+    while let Some(&Voxel(from)) = tree.vertices.get(parent) {
+        for (axis, step) in (0..3).flat_map(|axis| [(axis, -1), (axis, 1)]) {
+            let mut to = from;
+            to[axis] += step;
+            if (0..cut.size[axis] as i32).contains(&to[axis]) && is_bar(to) && seen.insert(to) {
+                tree.edges.push([parent as u32, tree.vertices.len() as u32]);
+                tree.vertices.push(Voxel(to));
+            }
+        }
+        parent += 1;
+    }
+    piece(1, Skeleton { radii: vec![20.0; tree.vertices.len()], ..tree })
+}

@@ -52,26 +52,11 @@ async fn json(store: &Store, key: &str) -> serde_json::Value {
 /// Reads a skeleton as a viewer would.
 async fn skeleton(merger: &Merger, label: u64) -> Option<Skeleton<Point>> {
     let bytes = match json(&merger.out, "info").await.get("sharding") {
-        Some(spec) => from_shard(&merger.out, serde_json::from_value(spec.clone()).unwrap(), label).await,
+        Some(spec) => {
+            let reader = shard::Reader::new(serde_json::from_value(spec.clone()).unwrap());
+            reader.get(&merger.out, label, 1 << 30).await.unwrap()
+        }
         None => merger.out.get(&label.to_string()).await.unwrap(),
     };
     Some(Skeleton::from_precomputed(&bytes?).unwrap())
-}
-
-async fn from_shard(out: &Store, spec: shard::Spec, label: u64) -> Option<Bytes> {
-    let place = spec.place(label);
-    let file = out.get(&spec.file_name(place.shard)).await.unwrap().unwrap();
-    let words = |bytes: &[u8]| bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect::<Vec<_>>();
-    let unzip = |start, end| {
-        let bytes = file.slice((spec.index_size() + start) as usize..(spec.index_size() + end) as usize);
-        (start < end).then(|| store::Compression::Gzip.decompress(&bytes, 1 << 30).unwrap())
-    };
-    let range = words(&file[16 * place.minishard as usize..][..16]);
-    let rows = words(&unzip(range[0], range[1])?);
-    let (mut id, mut end, count) = (0, 0, rows.len() / 3);
-    (0..count).find_map(|column| {
-        let start = end + rows[count + column];
-        (id, end) = (id + rows[column], start + rows[2 * count + column]);
-        unzip(start, end).filter(|_| id == label)
-    })
 }

@@ -34,32 +34,12 @@ fn a_petavoxel_s_fragments_need_under_five_million_gets() {
     assert!(plan.merge_tasks > 2000 && plan.group_ends.len() > 1000);
 }
 
-/// Bars along all three axes, 8 voxels apart and off the seams, cut into trees as a task would trace them.
-fn lattice(cut: &fragment::Cut) -> Piece {
-    let is_bar = |at: [i32; 3]| at.iter().filter(|&&at| at % 8 == 4).count() >= 2;
-    let mut tree = Skeleton { vertices: vec![Voxel([4; 3])], ..Skeleton::default() };
-    let mut seen = std::collections::HashSet::from([[4; 3]]);
-    let mut parent = 0;
-    while let Some(&Voxel(from)) = tree.vertices.get(parent) {
-        for (axis, step) in (0..3).flat_map(|axis| [(axis, -1), (axis, 1)]) {
-            let mut to = from;
-            to[axis] += step;
-            if (0..cut.size[axis] as i32).contains(&to[axis]) && is_bar(to) && seen.insert(to) {
-                tree.edges.push([parent as u32, tree.vertices.len() as u32]);
-                tree.vertices.push(Voxel(to));
-            }
-        }
-        parent += 1;
-    }
-    synthetic::piece(1, Skeleton { radii: vec![20.0; tree.vertices.len()], ..tree })
-}
-
 #[tokio::test]
 async fn a_lattice_with_thousands_of_cycles_becomes_one_tree_unless_a_limit_names_it() {
     let tissue = Tissue { grid: [4; 3], labels_a_task: 16, ..SMALL };
     for limit in [None, Some(1e5)] {
         let (mut merger, _scratch) =
-            job(&tissue, |task| [tissue.pieces(task), vec![lattice(&tissue.cut(task))]].concat()).await;
+            job(&tissue, |task| [tissue.pieces(task), vec![synthetic::lattice(&tissue.cut(task))]].concat()).await;
         merger.settings.max_cable_length = limit;
         run_through(&merger, Step::Publish).await;
         let (report, giant) = (merger.report().await.unwrap(), skeleton(&merger, 1).await.unwrap());
