@@ -10,8 +10,7 @@ use rstar::RTree;
 use serde::{Deserialize, Serialize};
 
 use crate::fuse::Part;
-use crate::graph;
-use crate::{Fused, Point, Skeleton, Voxel};
+use crate::{Fused, Point, Skeleton, Voxel, graph, nearby};
 
 /// The forge's settings that decide what one task would have traced where several did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,7 +84,8 @@ impl Fused {
         let locate = self.skeleton.locator(resolution);
         let points = &self.skeleton.points(locate);
         let shore = std::mem::take(&mut self.shore).iter().map(locate).collect();
-        let mut near_seams = self.correct_radii(points, RTree::bulk_load(shore), resolution);
+        let mut near_seams = self.near_seams(resolution);
+        correct_radii(points, &mut self.skeleton.radii, &near_seams, &RTree::bulk_load(shore));
 
         let Skeleton { vertices: voxels, radii, edges } = &mut self.skeleton;
         let mut part_of = vec![0; voxels.len()];
@@ -110,22 +110,30 @@ impl Fused {
         }
     }
 
-    /// A task measured depth to the surface on its own side, and the other side's may be nearer. Returns the vertices
-    /// whose spheres reach a seam.
-    fn correct_radii(&mut self, points: &[Point], shore: RTree<Point>, resolution: [f32; 3]) -> Vec<u32> {
+    /// The vertices whose spheres reach a seam.
+    fn near_seams(&self, resolution: [f32; 3]) -> Vec<u32> {
         let mut near_seams = Vec::new();
         for (part, cutout) in self.parts.iter().filter_map(|part| Some((part, part.cutout?))) {
-            for vertex in part.vertices.clone() {
+            let is_near = |&vertex: &usize| {
                 let steps = cutout.steps_to_seams(self.skeleton.vertices[vertex]);
-                let radius = &mut self.skeleton.radii[vertex];
-                if (0..3).any(|axis| steps[axis] as f32 * resolution[axis] <= *radius) {
-                    near_seams.push(vertex as u32);
-                    if let Some((_, squared)) = shore.nearest_neighbor_with_distance_2(points[vertex]) {
-                        *radius = radius.min(squared.sqrt());
-                    }
-                }
-            }
+                (0..3).any(|axis| steps[axis] as f32 * resolution[axis] <= self.skeleton.radii[vertex])
+            };
+            near_seams.extend(part.vertices.clone().filter(is_near).map(|vertex| vertex as u32));
         }
         near_seams
+    }
+}
+
+/// A task measured depth to the surface on its own side, and the other side's may be nearer.
+fn correct_radii(points: &[Point], radii: &mut [f32], near_seams: &[u32], shore: &RTree<Point>) {
+    let is_next = |&a: &u32, &b: &u32| graph::length(points, [a, b]) <= radii[a as usize] + radii[b as usize];
+    let mut candidates: Vec<Point> = Vec::new();
+    for run in nearby::runs(near_seams, is_next).collect::<Vec<_>>() {
+        candidates.clear();
+        candidates.extend(shore.locate_in_envelope(nearby::bounds(points, run, |vertex| radii[vertex as usize])));
+        for &vertex in run {
+            let squares = candidates.iter().map(|&point| graph::squared_distance(point, points[vertex as usize]));
+            radii[vertex as usize] = radii[vertex as usize].min(squares.fold(f32::INFINITY, f32::min).sqrt());
+        }
     }
 }
