@@ -72,10 +72,10 @@ def scale(scratch: Path) -> Rows:
 
 def giants(scratch: Path) -> Rows:
     yield "input", "vertices", "CPU s of the merge", "peak MB"
-    lattices = [(n, 3 * (n - 1) * (4 * n) ** 2 - n**3 + 1) for n in (3, 6, 13, 16)]
+    lattices = [(n, 3 * (n - 1) * (4 * n) ** 2 - n**3 + 1) for n in (3, 6, 13, 15)]
     cases = [(f"lattice with {cycles:,} cycles", (f"{n},{n},{n}", 32, 1, 8, "lattice")) for n, cycles in lattices]
     cases.append(("lattice too large to clean", ("20,20,20", 32, 1, 8, "lattice")))
-    cases.append(("all that one merge task takes", ("100,2,1", 512, 1250, 500, "undivided")))
+    cases.append(("all that one merge task takes", ("100,2,1", 512, 1350, 500, "undivided")))
     for name, arguments in cases:
         steps, totals, peak = synthetic(scratch, *arguments)
         yield name, f"{totals['report']['vertices']:,}", f"{steps['merge']['seconds']:.2f}", f"{peak:.0f}"

@@ -6,7 +6,7 @@ use skeleton::{CleanUp, Fused, Label};
 use crate::{Merger, Report, Settings};
 
 /// A label with more vertices is kept without clean-up, which would not fit in memory.
-pub const MOST_VERTICES_CLEANED: u64 = 6_000_000;
+pub const MOST_VERTICES_CLEANED: u64 = 5_000_000;
 /// A label with more vertices gets no skeleton.
 pub const MOST_VERTICES_KEPT: u64 = 12_000_000;
 

@@ -14,9 +14,9 @@ pub(crate) const VERSION: u32 = 1;
 const SMALL_JOB_BYTES: f64 = 128e6;
 const SMALL_JOB_TASKS: usize = 256;
 /// A regroup task holds its records and the file that it makes of them.
-const GROUP_BYTES: f64 = 1400e6;
+pub(crate) const GROUP_BYTES: f64 = 1600e6;
 /// A merge task holds its records, and leaves the rest of its memory to a shard and a giant label.
-const SLICE_BYTES: f64 = 640e6;
+const SLICE_BYTES: f64 = 700e6;
 /// What a merge task needs to keep track of one record, and of its rows for the index.
 const BYTES_A_RECORD: f64 = 192.0;
 /// The records that make one shard. Its file is about three times as large.

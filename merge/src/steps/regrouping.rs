@@ -5,6 +5,7 @@ use skeleton::packed::Record;
 
 use crate::container::{self, MISSING, Section};
 use crate::files::{IN_FLIGHT, in_order};
+use crate::plan::GROUP_BYTES;
 use crate::{Merger, Plan, Result, Step, fragment};
 
 /// Fewer than other requests, since a fragment is held whole.
@@ -12,7 +13,10 @@ pub(super) const FRAGMENTS_IN_FLIGHT: usize = 8;
 
 impl Merger {
     pub(super) async fn regroup(&self, plan: &Plan, group: u32) -> Result<Vec<u8>> {
-        let mut sections = vec![Section::default(); plan.merge_tasks as usize];
+        // Thousands of sections that grow in step would leave holes in the heap. Room that is never written is free.
+        let room = (GROUP_BYTES as usize / plan.merge_tasks as usize).min(4 << 20);
+        let section = |_| Section { bytes: Vec::with_capacity(room), items: 0 };
+        let mut sections: Vec<_> = (0..plan.merge_tasks).map(section).collect();
         let mut all_notes = Section::default();
         let mut fragments = in_order(plan.group(group), FRAGMENTS_IN_FLIGHT, |task| self.read_fragment(task));
         while let Some((task, (records, notes))) = fragments.try_next().await? {

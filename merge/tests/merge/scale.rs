@@ -27,8 +27,8 @@ async fn requests_grow_with_the_tasks_and_stay_within_the_plan_s_count() {
 
 #[test]
 fn a_petavoxel_s_fragments_need_under_five_million_gets() {
-    // Real fragments expand less than this, and have fewer records.
-    let forged = Forged { sizes: vec![883_000_000_000 / 117_649; 117_649], expansion: 1.5, records_a_byte: 0.001 };
+    // Fragments of cortex expand about this much, and have fewer than these 7,500 pieces a task.
+    let forged = Forged { sizes: vec![883_000_000_000 / 117_649; 117_649], expansion: 1.6, records_a_byte: 0.001 };
     let plan = Plan::new(&forged, &Settings::default());
     assert!(plan.most_gets(117_649) < 5_000_000, "{}", plan.most_gets(117_649));
     assert!(plan.merge_tasks > 2000 && plan.group_ends.len() > 1000);
