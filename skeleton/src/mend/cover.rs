@@ -60,7 +60,8 @@ impl<'a> Cover<'a> {
         }
     }
 
-    /// Whether `tip` is on the body of a kept vertex, or that vertex's flood takes all that `tip` covered.
+    /// Whether `tip` is on the body of a kept vertex, or that vertex's flood takes all that `tip` covered by
+    /// its depth. `constant` is left out of that, since it is the size of detail that the user does not want.
     /// Of each path, only the nearest vertex can take a voxel.
     pub fn takes(&self, vertex: u32, tip: u32) -> bool {
         let (scene, distance) = (self.scene, self.scene.distance(vertex, tip));
@@ -68,7 +69,7 @@ impl<'a> Cover<'a> {
         let is_nearer = |other| scene.distance(other, tip) < distance;
         let floods = || {
             self.spreads[vertex as usize]
-                && distance + self.ball(tip) < self.ball(vertex)
+                && distance + scene.tracing.scale * scene.radii[tip as usize] < self.ball(vertex)
                 && !(is_nearer(heir) || self.heirs[parent as usize] == vertex && is_nearer(parent))
         };
         !self.is_bare_root(vertex) && (scene.touch(vertex, tip) || floods()) && self.holds(vertex, tip)
