@@ -89,7 +89,7 @@ def test_a_job_survives_kills_in_every_phase(aws, volume, start, tmp_path):
             "--threads",
             "1",
             "--lease-sec",
-            "2",
+            "3",
             "--exit-when-done",
             "--log-level",
             "debug",
