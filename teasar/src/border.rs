@@ -15,13 +15,8 @@ use crate::{
     shore::Shores,
 };
 
-/// Each label's targets by its id, from the highest corner down, so that trees run the same way in every task.
-pub fn targets(
-    level: Level,
-    cutout: &Cutout,
-    size: [f32; 3],
-    shores: &mut Shores,
-) -> Result<HashMap<u32, Vec<[usize; 3]>>, Error> {
+/// The targets, from the highest corner down, so that trees run the same way in every task.
+pub fn targets(level: Level, cutout: &Cutout, size: [f32; 3], shores: &mut Shores) -> Result<Vec<[usize; 3]>, Error> {
     let mut targets = Vec::new();
     let mut depth = Depth::default();
     for (axis, [u, v]) in [[1, 2], [0, 2], [0, 1]].into_iter().enumerate() {
@@ -41,9 +36,7 @@ pub fn targets(
         }
     }
     targets.sort_unstable_by_key(|&voxel| (Reverse(voxel.iter().sum::<usize>()), voxel));
-    let mut by_id = HashMap::<_, Vec<_>>::default();
-    targets.into_iter().for_each(|voxel| by_id.entry(cutout.id_at(voxel)).or_default().push(voxel));
-    Ok(by_id)
+    Ok(targets)
 }
 
 /// A face with one pixel of background all round. Its labels are the cutout's ids.

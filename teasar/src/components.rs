@@ -10,15 +10,21 @@ use cutout::{Builder, Cutout, Run};
 /// Which voxels are neighbours.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Touching {
+    /// The six that share a face.
     Faces,
+    /// All 26.
     FacesEdgesOrCorners,
 }
 
 /// One run, and the component that it is in.
 pub struct Member {
+    /// Its label's id.
     pub id: u32,
+    /// Its voxels along the row.
     pub x: Range<usize>,
+    /// Its row's y.
     pub y: usize,
+    /// Its row's z.
     pub z: usize,
     /// The number of one of the component's runs.
     pub component: usize,
@@ -42,6 +48,7 @@ pub struct Components<'a> {
 }
 
 impl<'a> Components<'a> {
+    /// Joins the runs of each label that touch.
     pub fn find(cutout: &'a Cutout, touching: Touching) -> Self {
         let [_, height, depth] = cutout.shape();
         let (slack, earlier_rows): (_, &[[isize; 2]]) = match touching {
@@ -136,6 +143,7 @@ pub fn spans(row: &[Run]) -> impl Iterator<Item = (u32, Range<usize>)> {
     row.iter().scan(0, |start, run| Some((run.id, std::mem::replace(start, run.end.into())..run.end.into())))
 }
 
+/// How many runs a cutout has.
 pub fn count_runs(cutout: &Cutout) -> usize {
     rows(cutout).map(|(y, z)| cutout.row(y, z).len()).sum()
 }

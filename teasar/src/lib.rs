@@ -12,7 +12,8 @@
 mod block;
 mod border;
 mod brick;
-mod components;
+pub mod components;
+mod contacts;
 mod depth;
 mod extent;
 mod graph;
@@ -28,6 +29,7 @@ mod trace;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use contacts::part_contacts;
 pub use cutout::Cutout;
 pub use params::Params;
 use skeleton::Label;
@@ -59,6 +61,14 @@ pub enum Error {
         /// How much was asked for.
         bytes: usize,
     },
+    /// No path joins two voxels.
+    #[error("{start:?} and {end:?} are not in one connected piece of one label")]
+    NotConnected {
+        /// One of the voxels.
+        start: [usize; 3],
+        /// The other.
+        end: [usize; 3],
+    },
     /// [`Request::cancel`] was set.
     #[error("cancelled")]
     Cancelled,
@@ -78,6 +88,14 @@ pub struct Request<'a> {
     pub seams: [[bool; 2]; 3],
     /// The labels to trace, sorted, or `None` for all.
     pub only: Option<&'a [Label]>,
+    /// Whether each patch of an object on a face of the cutout gets a path. Tasks meet only if it does.
+    pub fix_borders: bool,
+    /// Whether a path goes to the nearest part of the skeleton. Otherwise it heads for the root until it meets it.
+    pub fix_branching: bool,
+    /// Voxels that get a path before the farthest voxels do. Those in background, in dust or outside are left out.
+    pub targets_before: &'a [[usize; 3]],
+    /// Voxels that get a path once all is covered, under the same rule.
+    pub targets_after: &'a [[usize; 3]],
     /// Stops the work soon after it is set.
     pub cancel: Option<&'a AtomicBool>,
 }
@@ -85,7 +103,18 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// Every label of a cutout that stands alone.
     pub fn new(cutout: &'a Cutout, resolution: [f64; 3], params: &'a Params) -> Self {
-        Self { cutout, resolution, params, seams: [[false; 2]; 3], only: None, cancel: None }
+        Self {
+            cutout,
+            resolution,
+            params,
+            seams: [[false; 2]; 3],
+            only: None,
+            fix_borders: true,
+            fix_branching: true,
+            targets_before: &[],
+            targets_after: &[],
+            cancel: None,
+        }
     }
 
     fn is_on_seam(&self, voxel: [usize; 3]) -> bool {
@@ -99,3 +128,6 @@ impl<'a> Request<'a> {
         if self.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) { Err(Error::Cancelled) } else { Ok(()) }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -8,13 +8,13 @@ use foldhash::HashMap;
 use skeleton::{Label, Piece, Skeleton, Voxel};
 
 use crate::{
-    Error, Request,
+    Error, Params, Request,
     depth::{Depth, Depths, Source},
     extent::Extent,
     graph::{Graph, NodeId},
     nodes::{self, Share},
     soma::{self, Filled},
-    trace::{Brief, Scene, Target, Tracer},
+    trace::{Brief, Reason, Scene, Target, Tracer},
 };
 
 /// What all the labels of a cutout share.
@@ -38,7 +38,7 @@ pub struct Hollow {
     label: Label,
     extent: Extent,
     filled: Filled,
-    border_targets: Vec<Target>,
+    targets: Vec<Target>,
 }
 
 /// One thread's buffers.
@@ -57,30 +57,28 @@ impl Bench {
         setting: Setting,
         depths: Depths,
         shares: &[Share],
-        border_targets: &[[usize; 3]],
+        targets: &[Target],
     ) -> Result<Vec<Outcome>, Error> {
-        let Setting { level, request, cutout, size } = setting;
+        let Setting { request, cutout, .. } = setting;
         let Self { graph, tracer, object_of } = self;
         let (id, label) = (shares[0].0, Label(cutout.label(shares[0].0)));
-        dispatch!(level, simd => graph.build(simd, depths.grid, shares))?;
-        let scene = Scene { level, graph, depths, size };
-        tracer.reset(scene);
+        let scene = begin(graph, tracer, setting, depths, shares)?;
+        let graph = scene.graph;
         object_of.clear();
         object_of.resize(graph.nodes.len(), 0);
 
         let mut targets_of = HashMap::<NodeId, Vec<usize>>::default();
-        let mut starts = Vec::new();
-        for (rank, node) in border_targets.iter().enumerate().filter_map(|(rank, &at)| Some((rank, graph.node_at(at)?)))
-        {
-            targets_of.entry(node).or_default().push(rank);
-            starts.push(node);
+        for (rank, target) in targets.iter().enumerate() {
+            targets_of.entry(scene.node_of(target.voxel)).or_default().push(rank);
         }
-        let mut starts = starts.into_iter();
+        let mut starts =
+            targets.iter().filter(|target| target.is_on_border()).map(|target| scene.node_of(target.voxel));
         let mut outcomes = Vec::new();
         let mut inner_starts = None;
         for number in 1.. {
             let start = starts.next().or_else(|| inner_starts.get_or_insert_with(|| unfound(graph, tracer)).pop());
             let Some(start) = start else { break };
+            request.check_cancelled()?;
             if !tracer.find_object(scene, start) {
                 continue;
             }
@@ -92,25 +90,42 @@ impl Bench {
             let mut ranks: Vec<_> =
                 tracer.object().iter().filter_map(|&node| targets_of.get(&(node as NodeId))).flatten().collect();
             ranks.sort_unstable();
-            let border_targets: Vec<_> = ranks
-                .into_iter()
-                .map(|&rank| border_targets[rank])
-                .map(|voxel| Target { voxel, is_required: request.is_on_seam(voxel) })
-                .collect();
+            let targets: Vec<_> = ranks.into_iter().map(|&rank| targets[rank]).collect();
 
             let deepest = scene.deepest(tracer.object().iter().map(|&node| node as NodeId));
             let is_deep = deepest.1 > request.params.soma_detect;
             let holds = |voxel| graph.node_at(voxel).is_some_and(|node| object_of[node] == number);
             if is_deep && let Some(filled) = soma::fill(cutout, id, &extent, holds)? {
-                outcomes.push(Outcome::Hollow(Hollow { label, extent, filled, border_targets }));
+                outcomes.push(Outcome::Hollow(Hollow { label, extent, filled, targets }));
             } else {
                 let is_soma = is_deep && deepest.1 > request.params.soma_accept;
-                let skeleton =
-                    tracer.trace(scene, request, &Brief { deepest, is_soma, border_targets: &border_targets })?;
+                let skeleton = tracer.trace(scene, request, &Brief { deepest, is_soma, targets: &targets })?;
                 outcomes.push(Outcome::Traced(piece(label, &extent, is_soma, skeleton)));
             }
         }
         Ok(outcomes)
+    }
+
+    /// Traces the one path between two voxels of a label, if they are in one object.
+    pub fn connect(
+        &mut self,
+        setting: Setting,
+        depths: Depths,
+        shares: &[Share],
+        ends: [[usize; 3]; 2],
+    ) -> Result<Option<Skeleton>, Error> {
+        let Self { graph, tracer, .. } = self;
+        let scene = begin(graph, tracer, setting, depths, shares)?;
+        tracer.find_object(scene, scene.node_of(ends[0]));
+        if !tracer.has_found(scene.node_of(ends[1])) {
+            return Ok(None);
+        }
+        let deepest = scene.deepest(tracer.object().iter().map(|&node| node as NodeId));
+        let params = &Params { max_paths: Some(1), ..setting.request.params.clone() };
+        let targets = &ends.map(|voxel| Target { voxel, reason: Reason::Border });
+        tracer
+            .trace(scene, &Request { params, ..*setting.request }, &Brief { deepest, is_soma: false, targets })
+            .map(Some)
     }
 
     /// Traces a filled object, overwriting `depth`.
@@ -119,27 +134,39 @@ impl Bench {
         let Self { graph, tracer, .. } = self;
         let Filled { cutout, origin } = &hollow.filled;
         let batches = depth.measure(level, &Source { cutout, size }, || request.check_cancelled())?;
-        let depths = depth.view();
-        dispatch!(level, simd => graph.build(simd, depths.grid, &nodes::shares(&batches)))?;
-        let scene = Scene { level, graph, depths, size };
-        tracer.reset(scene);
+        let scene = begin(graph, tracer, setting, depth.view(), &nodes::shares(&batches))?;
 
-        let border_targets: Vec<_> = hollow
-            .border_targets
+        let targets: Vec<_> = hollow
+            .targets
             .iter()
             .map(|&target| Target { voxel: [0, 1, 2].map(|axis| target.voxel[axis] - origin[axis]), ..target })
             .collect();
-        let deepest = scene.deepest(1..graph.nodes.len());
+        let deepest = scene.deepest(1..scene.graph.nodes.len());
         let is_soma = deepest.1 > request.params.soma_accept;
-        let start = border_targets.first().filter(|_| !is_soma).map_or(deepest.0, |target| target.voxel);
+        let start =
+            targets.first().filter(|target| target.is_on_border() && !is_soma).map_or(deepest.0, |target| target.voxel);
         tracer.find_object(scene, scene.node_of(start));
-        let mut skeleton =
-            tracer.trace(scene, request, &Brief { deepest, is_soma, border_targets: &border_targets })?;
+        let mut skeleton = tracer.trace(scene, request, &Brief { deepest, is_soma, targets: &targets })?;
         for Voxel(voxel) in &mut skeleton.vertices {
             (0..3).for_each(|axis| voxel[axis] += origin[axis] as i32);
         }
         Ok(piece(hollow.label, &hollow.extent, is_soma, skeleton))
     }
+}
+
+/// Builds a label's graph, and starts the tracer on it.
+fn begin<'a>(
+    graph: &'a mut Graph,
+    tracer: &mut Tracer,
+    setting: Setting,
+    depths: Depths<'a>,
+    shares: &[Share],
+) -> Result<Scene<'a>, Error> {
+    let Setting { level, size, .. } = setting;
+    dispatch!(level, simd => graph.build(simd, depths.grid, shares))?;
+    let scene = Scene { level, graph, depths, size };
+    tracer.reset(scene);
+    Ok(scene)
 }
 
 /// The nodes that no search has come to, by their first voxel in the cutout's order, backwards.

@@ -79,8 +79,13 @@ impl Params {
 
 /// A resolution as the kernel computes with it. The bounds keep squared distances finite and normal.
 pub(crate) fn voxel_size(resolution: [f64; 3]) -> Result<[f32; 3], Error> {
-    match resolution.into_iter().find(|size| !(1e-12..=1e12).contains(size)) {
-        Some(value) => Err(Error::Parameter { name: "resolution", value, rule: "a number from 1e-12 to 1e12" }),
+    let refuse = |value, rule| Err(Error::Parameter { name: "resolution", value, rule });
+    if let Some(value) = resolution.into_iter().find(|size| !(1e-10..=1e10).contains(size)) {
+        return refuse(value, "a number from 1e-10 to 1e10");
+    }
+    let shortest = resolution.into_iter().fold(f64::INFINITY, f64::min);
+    match resolution.into_iter().find(|&size| size > 10_000.0 * shortest) {
+        Some(value) => refuse(value, "at most 10,000 times the voxel's shortest side"),
         None => Ok(resolution.map(|size| size as f32)),
     }
 }

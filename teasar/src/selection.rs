@@ -16,14 +16,20 @@ const NOISY_RUN_LENGTH: f64 = 1.25;
 
 /// The request's cutout, less the labels that were not asked for and, if it is noise, less its dust.
 pub fn select<'a>(request: &Request<'a>) -> Cow<'a, Cutout> {
-    let mut cutout = Cow::Borrowed(request.cutout);
-    if let Some(labels) = request.only {
-        cutout.to_mut().retain(|label| labels.binary_search(&Label(label)).is_ok());
-    }
+    let mut cutout = keep_only(request.cutout, request.only);
     if count_runs(&cutout) as f64 * NOISY_RUN_LENGTH > cutout.shape().iter().product::<usize>() as f64
         && let Some(swept) = without_dust(&cutout, request)
     {
         cutout = Cow::Owned(swept);
+    }
+    cutout
+}
+
+/// A cutout with only these sorted labels, or with all.
+pub fn keep_only<'a>(cutout: &'a Cutout, labels: Option<&[Label]>) -> Cow<'a, Cutout> {
+    let mut cutout = Cow::Borrowed(cutout);
+    if let Some(labels) = labels {
+        cutout.to_mut().retain(|label| labels.binary_search(&Label(label)).is_ok());
     }
     cutout
 }

@@ -16,7 +16,7 @@ pub struct Steps([[i32; 16]; 2]);
 impl Steps {
     #[inline(always)]
     pub fn prefetch(&self) {
-        (0..2).for_each(|line| prefetch_index::prefetch_index(&self.0, line));
+        (0..2).for_each(|line| prefetch_index::prefetch_index(self.0.as_slice(), line));
     }
 }
 

@@ -96,9 +96,16 @@ impl Balls {
     }
 
     /// The vertex nearest to a brick's middle, walking along the path from `near`, if the whole brick lies within
-    /// the ball of every vertex that could own one of its voxels.
+    /// the ball of every vertex that could own one of its voxels, and the flood's `hops` to it were a straight way.
+    /// After a detour, as into a branch that runs beside the trunk, the nearest vertex is across a gap.
     #[inline(always)]
-    pub fn nearest_if_all_hold<S: Simd>(&self, simd: S, corner: [usize; 3], mut near: usize) -> Option<usize> {
+    pub fn nearest_if_all_hold<S: Simd>(
+        &self,
+        simd: S,
+        corner: [usize; 3],
+        mut near: usize,
+        hops: u32,
+    ) -> Option<usize> {
         let corner = self.position(corner);
         loop {
             let offsets = self.offsets(simd, corner, near);
@@ -113,7 +120,9 @@ impl Balls {
         let [width, height, depth] = self.size.map(|size| 1.5 * size);
         let farthest = squared_length([x.abs() + width, y.abs() + height, z.abs() + depth]);
         let holders = farthest.simd_lt(window(simd, &self.squared_radii, near)).to_bitmask();
-        (self.contenders([x, y, z]) & !holders == 0).then_some(near)
+        let straight = (0..3).map(|axis| (self.centres[axis][near] - corner[axis]) / self.size[axis] - 1.5);
+        let is_direct = straight.fold(false, |direct, voxels| direct | (voxels.abs() + 6.0 > 4.0 * hops as f32));
+        (is_direct & (self.contenders([x, y, z]) & !holders == 0)).then_some(near)
     }
 
     /// Divides voxels of a brick by their nearest vertex. Returns the first vertex, and each one's share from there on.

@@ -50,11 +50,31 @@ impl Coarse {
 
     /// Finds the cheapest path from `target` to a node that has a voxel in `goals`.
     pub fn search(&mut self, graph: &Graph, target: NodeId, goals: &[u64]) {
-        let Self { stations, queue, touched, path } = self;
-        stations[target].cost = 0;
-        queue.push(Reverse(target as u64));
+        let goal = self.spread(graph, target, |node| goals[node] != 0).unwrap_or(target);
+        self.walk_back(graph, goal, |_| false);
+        let visited = self.touched.drain(..).chain(self.queue.drain().map(|Reverse(entry)| entry as u32));
+        visited.for_each(|node| self.stations[node as NodeId].cost = UNREACHED);
+    }
+
+    /// Finds the cheapest path from `start` to every node, for [`Self::head_for_start`].
+    pub fn search_all(&mut self, graph: &Graph, start: NodeId) {
+        self.spread(graph, start, |_| false);
+        self.touched.clear();
+    }
+
+    /// Follows the path from `target` towards the start until it comes to a node that has a voxel in `goals`.
+    pub fn head_for_start(&mut self, graph: &Graph, target: NodeId, goals: &[u64]) {
+        self.walk_back(graph, target, |node| goals[node] != 0);
+        self.path.reverse();
+    }
+
+    /// Settles nodes from `start`, cheapest first, and returns the first goal.
+    #[inline(always)]
+    fn spread(&mut self, graph: &Graph, start: NodeId, is_goal: impl Fn(NodeId) -> bool) -> Option<NodeId> {
+        let Self { stations, queue, touched, .. } = self;
+        stations[start].cost = 0;
+        queue.push(Reverse(start as u64));
         let mut improved = [0; 256];
-        let mut goal = target;
         while let Some(Reverse(entry)) = queue.pop() {
             let node = entry as u32 as NodeId;
             let here = stations[node];
@@ -62,9 +82,8 @@ impl Coarse {
                 continue;
             }
             touched.push(node as u32);
-            if goals[node] != 0 {
-                goal = node;
-                break;
+            if is_goal(node) {
+                return Some(node);
             }
             let mut count = 0;
             for edge in graph.edges(node) {
@@ -79,16 +98,19 @@ impl Coarse {
                 queue.push(Reverse(entry));
             }
         }
+        None
+    }
 
+    /// Sets the path to the nodes from `from` back to the search's start, or to the first that `is_end`.
+    fn walk_back(&mut self, graph: &Graph, from: NodeId, is_end: impl Fn(NodeId) -> bool) {
+        let Self { stations, path, .. } = self;
         path.clear();
-        path.extend(std::iter::successors(Some(goal), |&node| {
-            let mut neighbours = graph.edges(node).iter().map(|edge| edge.node());
+        path.extend(std::iter::successors(Some(from), |&node| {
             let here = &stations[node];
-            neighbours
-                .find(|&other| stations[other].cost < here.cost && cost_by_way_of(&stations[other], here) == here.cost)
+            let led_here = |other: &Station| other.cost < here.cost && cost_by_way_of(other, here) == here.cost;
+            let mut neighbours = graph.edges(node).iter().map(|edge| edge.node());
+            neighbours.find(|&other| led_here(&stations[other])).filter(|_| !is_end(node))
         }));
-        let visited = touched.drain(..).chain(queue.drain().map(|Reverse(entry)| entry as u32));
-        visited.for_each(|node| stations[node as NodeId].cost = UNREACHED);
     }
 }
 

@@ -87,15 +87,20 @@ impl Cover {
                 self.offer([node].into_iter(), if is_exact { 0 } else { vertex });
             }
         }
-        let mut next = 0;
+        let (mut next, mut hops, mut layer_end) = (0, 0, self.queued);
         while next < self.queued {
+            if next == layer_end {
+                (hops, layer_end) = (hops + 1, self.queued);
+            }
             scene.graph.prefetch_edges(self.queue[(next + 4).min(self.queued - 1)][0] as NodeId);
             let [node, near] = self.queue[next];
-            self.take(simd, scene, node as NodeId, near as usize);
+            self.take(simd, scene, node as NodeId, near as usize, hops);
             next += 1;
         }
         let visited = &self.queue[..std::mem::take(&mut self.queued)];
         visited.iter().for_each(|&[node, _]| self.fronts[node as NodeId] = Front::default());
+        // Rounding can leave a vertex outside a tiny ball of its own.
+        path.iter().for_each(|&(voxel, node, _)| self.remove(node, 1 << brick::bit_of(voxel)));
     }
 
     #[inline(always)]
@@ -119,13 +124,13 @@ impl Cover {
         }
     }
 
-    /// Covers what the flood can of one node, and goes on to its neighbours.
+    /// Covers what the flood can of one node, `hops` nodes from the path, and goes on to its neighbours.
     #[inline(always)]
-    fn take<S: Simd>(&mut self, simd: S, scene: Scene, node: NodeId, near: usize) {
+    fn take<S: Simd>(&mut self, simd: S, scene: Scene, node: NodeId, near: usize, hops: u32) {
         let graph = scene.graph;
         let (uncovered, corner) = (self.uncovered[node], graph.corner(node));
         let is_whole = near != 0 && uncovered == graph.nodes[node].mask;
-        let nearest = if is_whole { self.balls.nearest_if_all_hold(simd, corner, near) } else { None };
+        let nearest = if is_whole { self.balls.nearest_if_all_hold(simd, corner, near, hops) } else { None };
         let taken = match nearest {
             Some(nearest) => {
                 self.fronts[node].unshared = nearest as u32;

@@ -55,12 +55,29 @@ impl Scene<'_> {
     }
 }
 
+/// Why a voxel gets a path.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reason {
+    /// It is a border target on an outer face.
+    Border,
+    /// It is a border target where tasks meet, so no limit on paths drops it.
+    Seam,
+    /// It was asked for, before or after the farthest voxels.
+    Before,
+    After,
+}
+
 /// A voxel to trace a path from.
 #[derive(Clone, Copy)]
 pub struct Target {
     pub voxel: [usize; 3],
-    /// Whether it is traced even past the limit on paths, as those where tasks meet are.
-    pub is_required: bool,
+    pub reason: Reason,
+}
+
+impl Target {
+    pub fn is_on_border(&self) -> bool {
+        matches!(self.reason, Reason::Border | Reason::Seam)
+    }
 }
 
 /// What one object's skeleton must have.
@@ -68,8 +85,8 @@ pub struct Brief<'a> {
     /// The deepest voxel, and its depth.
     pub deepest: ([usize; 3], f32),
     pub is_soma: bool,
-    /// The object was found from the first of these.
-    pub border_targets: &'a [Target],
+    /// Border targets come first. The object was found from the first of those.
+    pub targets: &'a [Target],
 }
 
 /// An object's skeleton while it is traced.
@@ -123,7 +140,7 @@ impl Tracer {
     /// Traces the current object.
     pub fn trace(&mut self, scene: Scene, request: &Request, brief: &Brief) -> Result<Skeleton<Voxel>, Error> {
         let params = request.params;
-        let (root, border_targets) = self.choose_root(scene, brief);
+        let (root, targets) = self.choose_root(scene, brief);
         let penalty = Penalty::new(params, brief.deepest.1, self.reach.farthest());
         dispatch!(scene.level, simd => self.coarse.reset(simd, scene.graph, &self.reach, penalty));
         let mut growth =
@@ -133,13 +150,16 @@ impl Tracer {
             let radius = params.soma_scale * brief.deepest.1 + params.soma_const;
             dispatch!(scene.level, simd => self.cover_soma(simd, scene, root, radius));
         }
+        if !request.fix_branching {
+            self.coarse.search_all(scene.graph, scene.node_of(root));
+        }
 
-        for target in border_targets {
-            if target.is_required || growth.paths_left > 0 {
+        for target in targets.iter().filter(|target| target.reason != Reason::After) {
+            if target.reason != Reason::Border || growth.paths_left > 0 {
                 self.add_path(scene, request, &mut growth, target.voxel)?;
             }
         }
-        if self.needs_exact_tips() {
+        if growth.paths_left > 0 && self.needs_exact_tips() {
             self.reach.refine(scene, root);
         }
         self.targets.reset(&self.reach);
@@ -147,6 +167,9 @@ impl Tracer {
             && let Some(target) = self.farthest_uncovered(scene)
         {
             self.add_path(scene, request, &mut growth, target)?;
+        }
+        for target in targets.iter().filter(|target| target.reason == Reason::After) {
+            self.add_path(scene, request, &mut growth, target.voxel)?;
         }
         Ok(growth.tree.skeleton)
     }
@@ -161,7 +184,11 @@ impl Tracer {
     ) -> Result<(), Error> {
         request.check_cancelled()?;
         growth.paths_left = growth.paths_left.saturating_sub(1);
-        self.coarse.search(scene.graph, scene.node_of(target), &self.goals);
+        if request.fix_branching {
+            self.coarse.search(scene.graph, scene.node_of(target), &self.goals);
+        } else {
+            self.coarse.head_for_start(scene.graph, scene.node_of(target), &self.goals);
+        }
         let (reach, goals, coarse) = (&self.reach, &self.goals, &self.coarse.path);
         let route = fine::Route { scene, reach, penalty: growth.penalty, goals, coarse };
         dispatch!(scene.level, simd => self.fine.search(simd, route, target));
@@ -186,12 +213,12 @@ impl Tracer {
         nodes.len() <= MOST_REFINED_NODES && uncovered * 8 > nodes.len()
     }
 
-    /// Leaves `reach` measured from the root, and returns the root and the other border targets.
+    /// Leaves `reach` measured from the root, and returns the root and the other targets.
     fn choose_root<'a>(&mut self, scene: Scene, brief: &Brief<'a>) -> ([usize; 3], &'a [Target]) {
-        let root = match brief.border_targets {
+        let root = match brief.targets {
             _ if brief.is_soma => brief.deepest.0,
-            [first, others @ ..] => return (first.voxel, others),
-            [] => {
+            [first, others @ ..] if first.is_on_border() => return (first.voxel, others),
+            _ => {
                 if self.needs_exact_tips() {
                     let first = self.reach.order[0] as NodeId;
                     self.reach.refine(scene, scene.graph.voxel(first, scene.graph.nodes[first].mask));
@@ -203,7 +230,7 @@ impl Tracer {
         if self.reach.is_refined || self.reach.order[0] as NodeId != scene.node_of(root) {
             self.reach.search_again(scene.graph, scene.node_of(root));
         }
-        (root, brief.border_targets)
+        (root, brief.targets)
     }
 
     fn farthest_uncovered(&mut self, scene: Scene) -> Option<[usize; 3]> {
