@@ -9,6 +9,9 @@ pub enum Error {
     /// The job could not be planned, read or changed.
     #[error(transparent)]
     Job(Box<tasks::Error>),
+    /// The workers behind a queue cannot be found or cannot run the job.
+    #[error(transparent)]
+    Fleet(#[from] fleet::Error),
     /// The job ran and ended short. The text names the causes.
     #[error("{0}")]
     Ended(String),

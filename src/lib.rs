@@ -3,11 +3,14 @@
 pub mod commands;
 mod error;
 pub mod flags;
+#[cfg(feature = "lambda")]
+mod lambda;
 mod logging;
 mod progress;
 mod signals;
 mod summary;
 mod synthetic;
+mod workers;
 
 use std::ffi::OsString;
 

@@ -24,9 +24,17 @@ impl Address {
     pub async fn open(&self, aws: impl Future<Output = SdkConfig>) -> Result<Arc<dyn Queue>, Error> {
         Ok(match self {
             Self::File(path) => Arc::new(SqliteQueue::open(path)?),
-            Self::SqsName(name) => Arc::new(SqsQueue::by_name(name, &aws.await).await?),
-            Self::SqsUrl(url) => Arc::new(SqsQueue::by_url(url, &aws.await).await?),
+            _ => Arc::new(self.open_sqs(&aws.await).await?),
         })
+    }
+
+    /// Connects to a queue that must be on SQS.
+    pub async fn open_sqs(&self, aws: &SdkConfig) -> Result<SqsQueue, Error> {
+        match self {
+            Self::File(_) => Err(Error::Refused { queue: self.to_string(), cause: "it is not on SQS".into() }),
+            Self::SqsName(name) => SqsQueue::by_name(name, aws).await,
+            Self::SqsUrl(url) => SqsQueue::by_url(url, aws).await,
+        }
     }
 
     fn file(path: impl AsRef<std::path::Path>) -> Result<Self, Error> {

@@ -2,7 +2,7 @@
 //!
 //! Limits are those of <https://docs.aws.amazon.com/AWSSimpleQueueService/latest/APIReference/>.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use async_trait::async_trait;
 use aws_config::{Region, SdkConfig, retry::RetryConfig, timeout::TimeoutConfig};
@@ -46,6 +46,12 @@ impl SqsQueue {
     /// The client, for calls beyond [`Queue`].
     pub fn client(&self) -> &Client {
         &self.client
+    }
+
+    /// The queue's tags.
+    pub async fn tags(&self) -> Result<HashMap<String, String>, Error> {
+        let reply = self.client.list_queue_tags().queue_url(&self.url).send().await;
+        Ok(reply.map_err(|cause| classify(&self.url, cause))?.tags.unwrap_or_default())
     }
 
     /// The queue's URL.

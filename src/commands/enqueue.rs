@@ -9,6 +9,7 @@ use crate::{
     flags::{JobFlags, MachineFlags},
     say,
     summary::count,
+    workers::{self, Workers},
 };
 
 /// The flags of `enqueue`.
@@ -32,7 +33,11 @@ impl Enqueue {
             return Err(tasks::Error::Flag { flag: "queue", problem }.into());
         }
         let queue = address.open(store::aws::config()).await?;
-        submit_and_summarize(&Job::begin(plan).await?, &*queue, &address).await
+        let workers = Workers::behind(&address).await?;
+        if let Some(workers) = &workers {
+            workers::check(&workers.fleet, &plan)?;
+        }
+        submit_and_summarize(&Job::begin(plan).await?, &*queue, &address, workers).await
     }
 }
 
@@ -41,14 +46,23 @@ pub async fn submit(job: &Job, queue: &dyn Queue, address: &Address) -> Result<O
     Ok(tasks::submit(job, &MachineFlags::for_looking()?, queue, Some(&address.to_string())).await?)
 }
 
-pub(super) async fn submit_and_summarize(job: &Job, queue: &dyn Queue, address: &Address) -> Result {
+pub(super) async fn submit_and_summarize(
+    job: &Job,
+    queue: &dyn Queue,
+    address: &Address,
+    workers: Option<Workers>,
+) -> Result {
     crate::summary::state_unsharded_cost(job);
     let Some(progress) = submit(job, queue, address).await? else {
         return super::run::say_if_done(job).await.map(drop);
     };
-    let left = count(progress.tasks - progress.done - progress.failed, &format!("{} task", progress.phase));
+    let tasks_left = progress.tasks - progress.done - progress.failed;
+    let left = count(tasks_left, &format!("{} task", progress.phase));
     say!("Job {} is on {address}, with {left} to do. Workers take it from there.", job.id());
-    say!("  skelfleet work --queue {address}");
+    match workers {
+        Some(workers) => workers.wake(tasks_left.into()).await,
+        None => say!("  skelfleet work --queue {address}"),
+    }
     say!("  skelfleet status {} --watch", job.location());
     Ok(())
 }

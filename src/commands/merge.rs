@@ -9,6 +9,7 @@ use super::{enqueue::submit_and_summarize, run::resume_and_summarize};
 use crate::{
     Error, Result,
     flags::{MachineFlags, MergeFlags, OutFlag},
+    workers::Workers,
 };
 
 /// The flags of `merge`.
@@ -52,10 +53,19 @@ impl Merge {
             borrowed_fragments: Some(from.fragments().await?.location().clone()),
             ..from.spec().clone()
         };
+        let workers = match &address {
+            Some(address) => Workers::behind(address).await?,
+            None => None,
+        };
+        if let Some(workers) = &workers {
+            workers.fleet.check_access(from.location(), &new)?;
+        }
         let job = Job::begin_in(Store::open(&new).await?, spec).await?;
         job.amend(false, self.link).await?;
         match address {
-            Some(address) => submit_and_summarize(&job, &*address.open(store::aws::config()).await?, &address).await,
+            Some(address) => {
+                submit_and_summarize(&job, &*address.open(store::aws::config()).await?, &address, workers).await
+            }
             None => resume_and_summarize(job, &self.machine).await,
         }
     }

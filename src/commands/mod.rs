@@ -3,8 +3,10 @@
 pub mod cancel;
 pub mod clean;
 pub mod demo;
+pub mod doctor;
 pub mod enqueue;
 pub mod merge;
+pub mod prepare;
 pub mod query;
 pub mod retry;
 pub mod run;
@@ -24,8 +26,12 @@ pub enum Command {
     Run(run::Run),
     /// Submit a job to a queue, for workers to carry through to its end
     Enqueue(enqueue::Enqueue),
-    /// Run the tasks on a queue
+    /// Store a job with no queue, for a cluster's array jobs to run with `work --job`
+    Prepare(prepare::Prepare),
+    /// Run the tasks on a queue, or one part of a job's phase
     Work(work::Work),
+    /// Check credentials, access, regions and quotas before a cloud run
+    Doctor(doctor::Doctor),
     /// Merge the fragments that a job kept again, with other settings
     Merge(merge::Merge),
     /// Look up a label's measures, or the labels in a box
@@ -47,7 +53,9 @@ impl Command {
             Self::Demo(command) => command.run().await,
             Self::Run(command) => command.run().await,
             Self::Enqueue(command) => command.run().await,
+            Self::Prepare(command) => command.run().await,
             Self::Work(command) => command.run().await,
+            Self::Doctor(command) => command.run().await,
             Self::Merge(command) => command.run().await,
             Self::Query(command) => command.run().await,
             Self::Status(command) => command.run().await,

@@ -6,6 +6,7 @@ use queue::Address;
 use crate::{
     Result,
     flags::{MachineFlags, OutFlag},
+    workers::Workers,
 };
 
 /// The flags of `retry`.
@@ -31,13 +32,17 @@ impl Retry {
         }
         let address = self.queue.or(job.progress().await?.and_then(|progress| progress.queue));
         let shared = match address.map(|address| address.parse::<Address>()).transpose()? {
-            Some(address) => Some((address.open(store::aws::config()).await?, address)),
+            Some(address) => {
+                Some((address.open(store::aws::config()).await?, Workers::behind(&address).await?, address))
+            }
             None => None,
         };
         job.amend(self.fill_missing, false).await?;
         job.reopen().await?;
         match shared {
-            Some((queue, address)) => super::enqueue::submit_and_summarize(&job, &*queue, &address).await,
+            Some((queue, workers, address)) => {
+                super::enqueue::submit_and_summarize(&job, &*queue, &address, workers).await
+            }
             None => super::run::run_and_summarize(job, &self.machine).await,
         }
     }

@@ -3,18 +3,19 @@
 use std::{sync::Arc, time::Duration};
 
 use clap::{Args, value_parser};
-use queue::{Address, MAX_LEASE};
-use tasks::{Options, Steps, Worker};
+use queue::{Address, MAX_LEASE, SqliteQueue};
+use store::Location;
+use tasks::{Job, Options, Part, Phase, Steps, Worker};
 use tracing::info;
 
-use crate::{Result, flags::MachineFlags, signals};
+use crate::{Error, Result, flags::MachineFlags, signals, summary};
 
 /// The flags of `work`.
 #[derive(Debug, Args)]
 pub struct Work {
     /// A SQLite file's path, sqs://NAME, or an SQS queue's URL
-    #[arg(long, value_name = "Q", env = "SKELFLEET_QUEUE", hide_env_values = true)]
-    queue: String,
+    #[arg(long, value_name = "Q", env = "SKELFLEET_QUEUE", hide_env_values = true, required_unless_present = "job")]
+    queue: Option<String>,
     /// Stop once the queue is empty and every job on it has ended
     #[arg(long)]
     exit_when_done: bool,
@@ -22,29 +23,65 @@ pub struct Work {
     #[arg(long, value_name = "N", default_value_t = Options::DEFAULT_LEASE.as_secs())]
     #[arg(value_parser = value_parser!(u64).range(1..=MAX_LEASE.as_secs() / 2))]
     lease_sec: u64,
+    /// Take the queue's messages from AWS Lambda, as its runtime
+    #[cfg(feature = "lambda")]
+    #[arg(long, conflicts_with_all = ["job", "exit_when_done"])]
+    lambda: bool,
+    /// The skeleton folder of a job from `prepare`, to run one part of in place of a queue
+    #[arg(long, value_name = "OUT", requires = "phase", help_heading = "With no queue")]
+    job: Option<String>,
+    /// In order: forge, plan, regroup, collate, merge, spatial, publish, index, finish
+    #[arg(long, value_name = "P", requires = "job", help_heading = "With no queue")]
+    phase: Option<Phase>,
+    /// Which of N equal shares of the phase, counting from 0
+    #[arg(long, value_name = "I/N", default_value = "0/1", requires = "job", help_heading = "With no queue")]
+    part: Part,
     #[command(flatten)]
     machine: MachineFlags,
 }
 
 impl Work {
     pub(super) async fn run(self) -> Result {
-        let address: Address = self.queue.parse()?;
         let mut signal = Box::pin(signals::listen()?);
+        if let Some((out, phase)) = self.job.as_deref().zip(self.phase) {
+            return tokio::select! {
+                result = self.run_part(out, phase) => result,
+                signal = signal => Err(Error::Interrupted(signal)),
+            };
+        }
+        let address: Address = self.queue.as_deref().unwrap_or_default().parse()?;
         let queue = tokio::select! {
             queue = address.open(store::aws::config()) => queue?,
             _ = &mut signal => return Ok(()),
         };
         let pipeline = Arc::new(self.machine.pipeline()?);
         info!(queue = %address, threads = pipeline.threads(), "working");
-        let options = Options {
-            lease: Duration::from_secs(self.lease_sec),
-            exit_when_done: self.exit_when_done,
-            shared_queue: Some(address.to_string()),
-        };
+        let worker = Worker::new(queue, pipeline, self.options(Some(address.to_string())));
+        #[cfg(feature = "lambda")]
+        if self.lambda {
+            return tokio::select! {
+                result = crate::lambda::serve(&worker) => result,
+                _ = signal => Ok(()),
+            };
+        }
         let stop = async {
             let signal = signal.await;
             info!(signal, "releasing leases and stopping");
         };
-        Ok(Worker::new(queue, pipeline, options).run(stop).await?)
+        Ok(worker.run(stop).await?)
+    }
+
+    /// Succeeds only if every task of the part is done, so that a scheduler can hold back the next phase.
+    async fn run_part(&self, out: &str, phase: Phase) -> Result {
+        let (job, pipeline) = (Arc::new(Job::open(&Location::parse(out)?).await?), Arc::new(self.machine.pipeline()?));
+        let worker = Worker::new(Arc::new(SqliteQueue::in_memory()?), pipeline.clone(), self.options(None));
+        if worker.run_part(job.clone(), phase, self.part).await?.is_empty() {
+            return Ok(());
+        }
+        Err(Error::Ended(summary::ending(&job, &job.status(&*pipeline).await?)))
+    }
+
+    fn options(&self, shared_queue: Option<String>) -> Options {
+        Options { lease: Duration::from_secs(self.lease_sec), exit_when_done: self.exit_when_done, shared_queue }
     }
 }

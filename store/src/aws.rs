@@ -8,7 +8,7 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, error::CredentialsError};
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
-use object_store::client::{HttpConnector, HttpRequestBody};
+use object_store::client::{HttpClient, HttpConnector, HttpRequestBody};
 use tokio::sync::Mutex;
 
 use crate::error::Refusal;
@@ -53,12 +53,16 @@ pub(crate) async fn bucket(location: &Location) -> Result<AmazonS3> {
 }
 
 /// Any region tells anyone where a bucket is, even as it turns the request down.
-async fn region_of(bucket_url: &str) -> Option<String> {
+pub async fn region_of(bucket_url: &str) -> Option<String> {
     let request = http::Request::head(bucket_url).body(HttpRequestBody::empty()).ok()?;
-    let options = transport::prepared(&Default::default()).with_timeout(Duration::from_secs(10));
-    let client = object_store::client::ReqwestConnector::default().connect(&options).ok()?;
-    let response = client.execute(request).await.ok()?;
+    let response = client().ok()?.execute(request).await.ok()?;
     Some(response.headers().get("x-amz-bucket-region")?.to_str().ok()?.into())
+}
+
+/// An HTTP client for small calls. It does not retry.
+pub fn client() -> object_store::Result<HttpClient> {
+    let options = transport::prepared(&Default::default()).with_timeout(Duration::from_secs(10));
+    object_store::client::ReqwestConnector::default().connect(&options)
 }
 
 fn refusal(error: &CredentialsError) -> Refusal {

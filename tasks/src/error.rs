@@ -2,7 +2,7 @@
 
 use store::Location;
 
-use crate::Outcome;
+use crate::{Outcome, Phase};
 
 /// The result of anything done to a job.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -57,6 +57,9 @@ pub enum Error {
     /// The job ended short, and has not been reopened.
     #[error("the job in {0} {1}; `skelfleet status {0}` tells more, and `skelfleet retry {0}` goes on with it")]
     Ended(Location, Outcome),
+    /// A phase was asked for before this earlier one is whole.
+    #[error("the {0} phase has {1} tasks left, and each phase needs those before it; run all of its parts first")]
+    NotWhole(Phase, u32),
     /// A job is from a later release.
     #[error("{0} has format version {1}, which this release cannot read; upgrade skelfleet")]
     Version(Location, u64),

@@ -43,4 +43,4 @@ pub use spec::Spec;
 pub use state::{End, Failure, Outcome, Standing};
 pub use status::Status;
 pub use usage::{Seconds, Slow, Usage};
-pub use worker::{Options, Verdict, Worker};
+pub use worker::{Options, Part, Verdict, Worker};

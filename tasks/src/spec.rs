@@ -34,6 +34,11 @@ impl Spec {
         Grid::new(&self.geometry)
     }
 
+    /// The bytes of memory that one forge task may take.
+    pub fn forge_memory(&self) -> u64 {
+        crate::machine::forge_bytes(self.grid().cut(0).size)
+    }
+
     /// Refuses values that have no meaning, naming the first by its flag.
     pub fn validate(&self) -> Result<()> {
         self.teasar.validate()?;

@@ -156,6 +156,10 @@ impl Job {
         Ok(())
     }
 
+    pub(crate) async fn forget_failures(&self, tasks: Vec<Task>) -> Result<()> {
+        Ok(self.state.delete(tasks.into_iter().map(failure_key)).await?)
+    }
+
     pub(crate) async fn failure(&self, task: Task) -> Result<Option<Failure>> {
         read_json(&self.state, &failure_key(task)).await
     }

@@ -7,6 +7,7 @@ mod formats;
 mod input;
 mod jobs;
 mod merging;
+mod parts;
 mod refusals;
 mod seams;
 mod volumes;

@@ -40,7 +40,7 @@ impl Worker {
         }
     }
 
-    async fn renew_until_lost(&self, receipt: &Receipt, received_at: Instant) {
+    pub(super) async fn renew_until_lost(&self, receipt: &Receipt, received_at: Instant) {
         let lease = self.options.lease;
         let (mut expires_at, mut pause) = (received_at + lease, lease / 3);
         loop {

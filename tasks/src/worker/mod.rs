@@ -1,8 +1,10 @@
 //! The worker loop: takes messages from a queue for as long as there is room for them.
 
+mod batch;
 mod handle;
 mod known;
 mod lease;
+mod part;
 
 use std::{
     collections::HashMap,
@@ -13,6 +15,7 @@ use std::{
 use futures::future::join_all;
 pub use handle::Verdict;
 use known::Known;
+pub use part::Part;
 use queue::{Delivery, Queue, Receipt};
 use store::Location;
 use tokio::{
