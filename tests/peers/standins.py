@@ -59,9 +59,9 @@ class Endpoint:
         found = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=names)["Attributes"]
         return int(found[names[0]]), int(found[names[1]])
 
-    def upload(self, volume: Path) -> str:
+    def upload(self, volume: Path, bucket: str = "") -> str:
         """Copies a precomputed volume to a new bucket, as CloudVolume would store it there."""
-        s3, bucket = self.client("s3"), uuid.uuid4().hex
+        s3, bucket = self.client("s3"), bucket or uuid.uuid4().hex
         s3.create_bucket(Bucket=bucket)
         for file in filter(Path.is_file, volume.rglob("*")):
             key = f"volume/{file.relative_to(volume)}".removesuffix(".gz")
