@@ -21,11 +21,11 @@ impl Worker {
             outcomes[index] = Some(is_finished);
         }
         drop(handled);
+        let unfinished = deliveries.iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_none());
+        join_all(unfinished.map(|(delivery, _)| self.queue.hide(&delivery.receipt, Duration::ZERO))).await;
         self.write_ledgers().await;
         if outcomes.contains(&None) {
-            warn!("out of time, so the unfinished tasks go back on the queue");
-            let unfinished = deliveries.iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_none());
-            join_all(unfinished.map(|(delivery, _)| self.queue.hide(&delivery.receipt, Duration::ZERO))).await;
+            warn!("out of time, so the unfinished tasks are back on the queue");
             // This counts as a death, so that a task that can never end is set aside. Deaths are recorded by the
             // worker's name, and it takes a new one when it meets the job again.
             lock(&self.jobs).clear();
