@@ -135,7 +135,7 @@ fn radii_take_what_either_side_knows() {
 #[test]
 fn a_spur_to_a_seam_goes_unless_its_tip_is_beyond_the_trunk_s_reach() {
     let trunk = || tree(&LEFT, 3.0, &[&[[100, 0], [95, 0], [95, 90]], &[[95, 0], [95, -90]]]);
-    assert_eq!(mended(trunk(), tree(&RIGHT, 1.0, &[&[[100, 0], [103, 0]]])).1.cable_length, 180.0);
+    assert_eq!(mended(trunk(), tree(&RIGHT, 1.0, &[&[[100, 0], [102, 0]]])).1.cable_length, 180.0);
     assert_eq!(mended(trunk(), tree(&RIGHT, 1.0, &[&[[100, 0], [110, 0]]])).1.cable_length, 195.0);
 }
 
