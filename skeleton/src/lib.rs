@@ -1,6 +1,7 @@
 //! The skeleton type: fuse, prune, measure and encode. No I/O.
 
 mod clean;
+mod directions;
 mod fuse;
 mod graph;
 mod measure;

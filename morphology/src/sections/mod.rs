@@ -1,0 +1,99 @@
+//! The area of an object in the plane that is normal to its skeleton, at each vertex.
+
+mod flood;
+mod mosaic;
+
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use cutout::Cutout;
+use flood::Flood;
+pub use mosaic::{Extent, Mosaic};
+use rayon::prelude::*;
+use skeleton::{Label, Skeleton};
+
+/// Neighbouring vertices read the same rows, so a thread takes this many at a time.
+const BATCH: usize = 128;
+
+/// The part of a plane that lies in a label and is connected to a vertex.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Section {
+    /// In the resolution's unit, squared. It is 0 if the vertex lies outside its label.
+    pub area: f32,
+    /// Where it meets the bounds, and so may be too small: bits 0 to 5 are the low and high end of x, of y and of z.
+    pub contacts: u8,
+}
+
+/// The sections of each skeleton's vertices, on the current rayon pool. Vertices are the cutout's voxel indices.
+///
+/// A plane's normal is the skeleton's direction, averaged over `window` vertices on either side.
+pub fn cross_sections(
+    cutout: &Cutout,
+    resolution: [f64; 3],
+    skeletons: &[(Label, &Skeleton)],
+    window: u32,
+) -> Vec<Vec<Section>> {
+    let mut survey = Survey::new(resolution, skeletons, window);
+    survey.measure(&Mosaic::alone(cutout), &AtomicBool::new(false));
+    survey.finish()
+}
+
+#[derive(Clone, Copy)]
+struct Plane {
+    label: u64,
+    voxel: [i32; 3],
+    normal: [f32; 3],
+}
+
+/// Sections that are being measured, while the labels beyond a cutout arrive.
+pub struct Survey {
+    resolution: [f64; 3],
+    planes: Vec<(Plane, Option<Section>)>,
+    vertex_counts: Vec<usize>,
+}
+
+impl Survey {
+    /// Lays out the planes: see [`cross_sections`].
+    pub fn new(resolution: [f64; 3], skeletons: &[(Label, &Skeleton)], window: u32) -> Self {
+        let planes = skeletons.par_iter().flat_map_iter(|&(Label(label), skeleton)| {
+            let normals = skeleton.directions(skeleton.locator(resolution.map(|size| size as f32)), window);
+            let planes = skeleton.vertices.iter().zip(normals);
+            planes.map(move |(voxel, normal)| (Plane { label, voxel: voxel.0, normal }, None))
+        });
+        let vertex_counts = skeletons.iter().map(|(_, skeleton)| skeleton.vertices.len()).collect();
+        Self { resolution, planes: planes.collect(), vertex_counts }
+    }
+
+    /// Measures each section that the mosaic holds whole, and returns the tiles that the others run into.
+    pub fn measure(&mut self, mosaic: &Mosaic, cancel: &AtomicBool) -> BTreeSet<Extent> {
+        let mut open: Vec<_> = self.planes.iter_mut().filter(|(_, section)| section.is_none()).collect();
+        let (batches, next): (Vec<_>, _) = (open.chunks_mut(BATCH).map(Mutex::new).collect(), AtomicUsize::new(0));
+        let lacking = (0..rayon::current_num_threads().min(batches.len())).into_par_iter().flat_map_iter(|_| {
+            let mut flood = Flood::new(mosaic, self.resolution);
+            while let Some(batch) = batches.get(next.fetch_add(1, Relaxed)).filter(|_| !cancel.load(Relaxed)) {
+                for (plane, section) in batch.lock().expect("each batch has one thread").iter_mut() {
+                    *section = flood.measure(plane);
+                }
+            }
+            flood.lacking
+        });
+        lacking.collect()
+    }
+
+    /// The labels of the sections that are not measured yet, sorted.
+    pub fn open_labels(&self) -> Vec<u64> {
+        let open = self.planes.iter().filter(|(_, section)| section.is_none());
+        open.map(|(plane, _)| plane.label).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The sections of each skeleton's vertices.
+    pub fn finish(self) -> Vec<Vec<Section>> {
+        let mut sections = self.planes.into_iter().map(|(_, section)| section.unwrap_or_default());
+        self.vertex_counts.into_iter().map(|count| sections.by_ref().take(count).collect()).collect()
+    }
+}
