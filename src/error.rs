@@ -33,6 +33,12 @@ impl Error {
     }
 }
 
+impl From<shard::ReadError> for Error {
+    fn from(error: shard::ReadError) -> Self {
+        Self::Refused(error.to_string())
+    }
+}
+
 macro_rules! from_job_error {
     ($($source:ty),*) => {$(
         impl From<$source> for Error {

@@ -7,9 +7,11 @@ pub mod flags;
 mod lambda;
 mod logging;
 mod progress;
+mod published;
 mod signals;
 mod summary;
 mod synthetic;
+mod viewer;
 mod workers;
 
 use std::ffi::OsString;

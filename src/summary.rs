@@ -79,11 +79,24 @@ pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
         (true, Some(_)) => lines.push("There is no skeleton: no voxel has any of --labels.".into()),
         (false, _) => lines.extend(result.warnings()),
     }
+    lines.extend(report.targets.map(targets_line));
     if report.absent_chunks > 0 {
         lines.push(format!("{} counted as background.", count(report.absent_chunks, "absent chunk")));
     }
     lines.extend(link_line(&report.link));
     lines
+}
+
+fn targets_line(counts: tasks::TargetCounts) -> String {
+    let tasks::TargetCounts { given, reached, outside_volume, outside_labels } = counts;
+    let rest = given.saturating_sub(reached + outside_volume + outside_labels);
+    let causes = [
+        (outside_volume, "outside the volume"),
+        (outside_labels, "outside any label that was traced"),
+        (rest, "in objects that were left out"),
+    ];
+    let causes = causes.iter().filter(|cause| cause.0 > 0).map(|(n, cause)| format!("; {} {cause}", HumanCount(*n)));
+    format!("Reached {} of {}{}.", HumanCount(reached), count(given, "target"), causes.collect::<String>())
 }
 
 fn link_line(link: &Link) -> Option<String> {

@@ -1,7 +1,7 @@
 //! One label's records to its finished skeleton.
 
 use index::{Bounds, Entry};
-use skeleton::{CleanUp, Fused, Label};
+use skeleton::{CleanUp, Fused, Label, Skeleton};
 
 use crate::{Merger, Report, Settings};
 
@@ -32,8 +32,15 @@ impl Merger {
     /// `None` if a record is malformed.
     pub(crate) fn merge_label(&self, label: Label, records: Vec<u8>) -> Option<Merged> {
         let mut merged = Merged::default();
-        let mut fused = Fused::new(&records, self.tracing.dust_threshold)?;
+        let (threshold, is_global) = (self.tracing.dust_threshold, self.extras.dust_global);
+        let mut fused = Fused::new(&records, if is_global { 0 } else { threshold })?;
         drop(records);
+        if is_global && fused.voxels() <= threshold {
+            merged.report.dust_labels = 1;
+            return Some(merged);
+        }
+        let marks = std::mem::take(&mut fused.marks);
+        let traced = if marks.is_empty() { Skeleton::default() } else { fused.skeleton.clone() };
         let (settings, is_dust) = (&self.settings, fused.is_dust);
         let resolution = self.geometry.resolution.map(|size| size as f32);
         let locate = fused.skeleton.locator(resolution);
@@ -47,7 +54,8 @@ impl Merger {
             fused.mend(resolution, &self.tracing);
             fused.skeleton.clean(locate, &CleanUp { min_cable_length, tick_threshold });
         }
-        let skeleton = fused.skeleton;
+        let mut skeleton = fused.skeleton;
+        merged.report.targets_reached = skeleton.restore_targets(&traced, &marks.targets);
         let (cells, boxes): (Vec<_>, Vec<_>) = self.geometry.boxes_by_cell(&skeleton.vertices).into_iter().unzip();
         let Some(bounds) = boxes.iter().copied().reduce(Bounds::union) else {
             (merged.report.dust_labels, merged.report.short_labels) = (is_dust.into(), (!is_dust).into());
@@ -55,7 +63,10 @@ impl Merger {
         };
         let measures = skeleton.measure(locate);
         let mut bytes = skeleton.to_precomputed(|voxel| self.geometry.centre(voxel));
-        drop(skeleton);
+        if self.extras.has_areas {
+            bytes.extend(skeleton.inherit(&traced, &marks.areas).into_iter().flat_map(f32::to_le_bytes));
+        }
+        drop((skeleton, traced));
         if !settings.unsharded {
             bytes = store::compression::gzip(&bytes, GZIP_LEVEL);
             bytes.shrink_to_fit();

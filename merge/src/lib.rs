@@ -19,8 +19,9 @@ pub use label::{MOST_VERTICES_CLEANED, MOST_VERTICES_KEPT};
 pub use plan::{Forged, Plan};
 pub use report::Report;
 use serde::{Deserialize, Serialize};
-pub use settings::{Geometry, Settings};
+pub use settings::{Extras, Geometry, Settings};
 pub use skeleton::Tracing;
+pub use steps::PROPERTIES_FOLDER;
 use store::Store;
 
 /// The steps after the forge. Each starts when every task of the one before it is done.
@@ -68,6 +69,8 @@ pub struct Merger {
     pub geometry: Geometry,
     /// The forge's settings.
     pub tracing: Tracing,
+    /// What else the forge did.
+    pub extras: Extras,
     /// The merge's settings.
     pub settings: Settings,
     /// The threads to compute on, or `None` for rayon's global pool.

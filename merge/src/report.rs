@@ -20,6 +20,8 @@ pub struct Report {
     pub dust_labels: u64,
     /// Labels whose every tree was shorter than the least cable length.
     pub short_labels: u64,
+    /// The user's points that are vertices.
+    pub targets_reached: u64,
     /// Labels that were kept without clean-up, since they exceed a limit.
     pub uncleaned: Vec<Label>,
     /// Labels that have no skeleton, since they do not fit in memory.
@@ -34,6 +36,7 @@ impl Report {
         self.bytes += other.bytes;
         self.dust_labels += other.dust_labels;
         self.short_labels += other.short_labels;
+        self.targets_reached += other.targets_reached;
         self.uncleaned.extend(other.uncleaned);
         self.skipped.extend(other.skipped);
     }

@@ -25,6 +25,15 @@ pub struct Geometry {
     pub shape: [u32; 3],
 }
 
+/// What a forge may have done besides tracing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extras {
+    /// It kept all dust, to be judged by each label's voxels in all.
+    pub dust_global: bool,
+    /// It measured each vertex's cross-sectional area.
+    pub has_areas: bool,
+}
+
 /// What can be changed without forging again. Lengths are in nanometres.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {

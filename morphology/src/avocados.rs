@@ -76,7 +76,8 @@ impl Surface {
 /// Each region that is a nucleus, with its cell's id.
 fn nuclei(regions: &Regions, size: [f64; 3], depth: f64) -> Vec<(usize, u32)> {
     let least_shares = least_shares(regions, size, depth);
-    let thick: HashSet<_> = regions.all.iter().zip(&least_shares).filter(|it| it.1.is_some()).map(|it| it.0.id).collect();
+    let thick: HashSet<_> =
+        regions.all.iter().zip(&least_shares).filter(|it| it.1.is_some()).map(|it| it.0.id).collect();
     if thick.is_empty() {
         return Vec::new();
     }

@@ -110,7 +110,8 @@ impl Graph {
             starts[from as usize] -= 1;
             neighbours[starts[from as usize]] = to;
         }
-        let mut depths: Vec<_> = regions.all.iter().map(|region| if region.is_on_face { 0 } else { u32::MAX }).collect();
+        let mut depths: Vec<_> =
+            regions.all.iter().map(|region| if region.is_on_face { 0 } else { u32::MAX }).collect();
         let mut queue: Vec<_> = (0..count).filter(|&region| depths[region] == 0).collect();
         let mut next = 0;
         while let Some(&region) = queue.get(next) {

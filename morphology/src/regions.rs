@@ -11,7 +11,6 @@ const RECENT_PAIRS: usize = 1 << 14;
 
 pub struct Region {
     pub id: u32,
-    pub voxels: u64,
     pub is_on_face: bool,
 }
 
@@ -44,7 +43,7 @@ impl<'a> Regions<'a> {
         for (run, member) in Components::find(cutout, Touching::Faces).members().enumerate() {
             if of_run[member.component] == u32::MAX {
                 of_run[member.component] = all.len() as u32;
-                all.push(Region { id: member.id, voxels: member.voxels, is_on_face: false });
+                all.push(Region { id: member.id, is_on_face: false });
             }
             of_run[run] = of_run[member.component];
             all[of_run[run] as usize].is_on_face |= member.is_on(faces, shape);

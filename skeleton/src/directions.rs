@@ -4,14 +4,14 @@ use crate::graph::{self, Adjacency, NONE, Walk};
 use crate::{Point, Skeleton};
 
 impl<P: Copy> Skeleton<P> {
-    /// For each vertex, a vector of any length from the mean of the `window` vertices before it to the mean of those
+    /// For each vertex, a vector of any length from the mean of its `window` of vertices before it to the mean of those
     /// after it. At a fork it follows the longer branch. A loose vertex gets the z axis.
-    pub fn directions(&self, locate: impl Fn(&P) -> Point, window: u32) -> Vec<Point> {
-        directions(&self.points(locate), &self.edges, window.max(1) as usize)
+    pub fn directions(&self, locate: impl Fn(&P) -> Point, window: impl Fn(usize) -> usize) -> Vec<Point> {
+        directions(&self.points(locate), &self.edges, window)
     }
 }
 
-fn directions(points: &[Point], edges: &[graph::Edge], window: usize) -> Vec<Point> {
+fn directions(points: &[Point], edges: &[graph::Edge], window: impl Fn(usize) -> usize) -> Vec<Point> {
     let adjacency = Adjacency::new(points.len(), edges);
     let vertices = || 0..points.len() as u32;
     let tips = vertices().filter(|&vertex| adjacency.degree(vertex) == 1);
@@ -25,7 +25,7 @@ fn directions(points: &[Point], edges: &[graph::Edge], window: usize) -> Vec<Poi
     }
     let direction = |vertex: u32| {
         let (mut ends, mut sum) = ([vertex; 2], [0.0; 3]);
-        for _ in 0..window.min(points.len()) {
+        for _ in 0..window(vertex as usize).clamp(1, points.len()) {
             for (end, steps) in ends.iter_mut().zip([&parents, &heirs]) {
                 *end = Some(steps[*end as usize]).filter(|&next| next != NONE).unwrap_or(*end);
             }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::graph::{self, Sets};
 use crate::packed::{Cutout, Record};
-use crate::{Skeleton, Voxel};
+use crate::{Marks, Skeleton, Voxel};
 
 /// One label's pieces as one graph, which may have cycles and loose vertices.
 #[derive(Default)]
@@ -17,6 +17,8 @@ pub struct Fused {
     pub(crate) shore: Vec<Voxel>,
     /// Whether every object was dust.
     pub is_dust: bool,
+    /// Notes on the vertices as they were fused, before any mending.
+    pub marks: Marks,
 }
 
 /// What is known of the vertices that came from one piece.
@@ -41,6 +43,7 @@ impl Fused {
             record.unpack(&mut fused.skeleton)?;
             record.unpack_shore(&mut fused.shore)?;
             let vertices = first..fused.skeleton.vertices.len();
+            fused.marks.append(record.marks()?, first, vertices.len())?;
             let hub = (is_soma && !vertices.is_empty()).then_some(first as u32);
             fused.parts.push(Part { vertices, voxels, object: 0, hub, cutout });
         }
@@ -48,6 +51,11 @@ impl Fused {
         fused.drop_dust(&on_seams, dust_threshold);
         fused.unite_twins(&on_seams);
         Some(fused)
+    }
+
+    /// The voxels of all its objects.
+    pub fn voxels(&self) -> u64 {
+        self.parts.iter().fold(0, |sum, part| sum.saturating_add(part.voxels))
     }
 
     /// Each vertex on a seam with its number and its part's, sorted so that twins are together.

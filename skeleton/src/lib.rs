@@ -4,14 +4,17 @@ mod clean;
 mod directions;
 mod fuse;
 mod graph;
+mod marks;
 mod measure;
 mod mend;
 mod nearby;
 pub mod packed;
 mod precomputed;
+mod swc;
 
 pub use clean::CleanUp;
 pub use fuse::Fused;
+pub use marks::Marks;
 pub use measure::Measures;
 pub use mend::Tracing;
 use serde::{Deserialize, Serialize};

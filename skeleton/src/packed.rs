@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Label, Piece, Skeleton, Voxel};
+use crate::{Label, Marks, Piece, Skeleton, Voxel};
 
 /// A step's code is 0 to 26 for a neighbour of its parent, or this, followed by three differences.
 const JUMP: u8 = 27;
@@ -57,11 +57,22 @@ pub struct Record<'a> {
     radii: &'a [u8],
     /// Each voxel of [`Piece::shore`] less the one before it, or less the root.
     shore: &'a [u8],
+    /// The [`Marks`], or nothing.
+    marks: &'a [u8],
 }
 
 impl<'a> Record<'a> {
     /// Appends the record of a piece that is in `cutout`'s own voxel indices.
     pub fn pack(piece: &Piece, cutout: &Cutout, out: &mut Vec<u8>) {
+        Self::pack_marked(piece, &Marks::default(), cutout, out);
+    }
+
+    /// Like [`Self::pack`], with notes on the piece's vertices.
+    pub fn pack_marked(piece: &Piece, marks: &Marks, cutout: &Cutout, out: &mut Vec<u8>) {
+        let mut packed_marks = Vec::new();
+        if !marks.is_empty() {
+            put(marks, &mut packed_marks);
+        }
         let Skeleton { vertices, radii, edges } = &piece.skeleton;
         let absolute = |voxel: Voxel| sum(voxel.0, cutout.inclusive_min);
         let corners: [[i32; 3]; 2] = [piece.inclusive_min, piece.inclusive_max].map(absolute);
@@ -83,6 +94,7 @@ impl<'a> Record<'a> {
             steps: &pack_steps(vertices, edges),
             radii: &radii,
             shore: &shore,
+            marks: &packed_marks,
         };
         put(&record, out);
     }
@@ -100,6 +112,11 @@ impl<'a> Record<'a> {
             onto.push(Voxel(voxel));
         }
         Some(())
+    }
+
+    /// The notes on its vertices. `None` if they are malformed.
+    pub(crate) fn marks(&self) -> Option<Marks> {
+        if self.marks.is_empty() { Some(Marks::default()) } else { take(&mut { self.marks }) }
     }
 
     /// Appends the tree, in the volume's voxel indices. `None` if it is malformed.

@@ -24,13 +24,26 @@ impl Skeleton<Point> {
     /// Decodes a skeleton whose first vertex attribute is a float32 radius, and ignores any others.
     /// `None` if it is cut off, or an edge names no vertex.
     pub fn from_precomputed(bytes: &[u8]) -> Option<Self> {
+        Self::from_precomputed_with(bytes, Some(0))
+    }
+
+    /// The same where the radii follow attributes of `before_radius` bytes a vertex. With `None`, they are all 0.
+    pub fn from_precomputed_with(bytes: &[u8], before_radius: Option<usize>) -> Option<Self> {
         let (&[vertex_count, edge_count], words) = bytes.as_chunks::<4>().0.split_first_chunk()?;
         let [vertex_count, edge_count] = [vertex_count, edge_count].map(u32::from_le_bytes);
         let (vertices, words) = words.split_at_checked(3 * vertex_count as usize)?;
-        let (edges, words) = words.split_at_checked(2 * edge_count as usize)?;
+        let edges = words.get(..2 * edge_count as usize)?;
+        let radii = match before_radius {
+            Some(skipped) => {
+                let attributes = &bytes[8 + 4 * (vertices.len() + edges.len())..];
+                let radii = attributes.get(skipped.checked_mul(vertex_count as usize)?..)?.as_chunks().0;
+                radii.get(..vertex_count as usize)?.iter().copied().map(f32::from_le_bytes).collect()
+            }
+            None => vec![0.0; vertex_count as usize],
+        };
         let skeleton = Self {
             vertices: vertices.as_chunks().0.iter().map(|point| point.map(f32::from_le_bytes)).collect(),
-            radii: words.get(..vertex_count as usize)?.iter().copied().map(f32::from_le_bytes).collect(),
+            radii,
             edges: edges.as_chunks().0.iter().map(|edge| edge.map(u32::from_le_bytes)).collect(),
         };
         skeleton.edges.as_flattened().iter().all(|&vertex| vertex < vertex_count).then_some(skeleton)

@@ -41,6 +41,7 @@ impl Demo {
             Request { shape: synthetic::SHAPE.map(|side| side as u32 / 2), ..Request::new(Source::new(location)) };
         super::run::plan_and_run(request, &self.machine).await?;
         say!("\nNext:");
+        say!("  skelfleet view {folder}    # look at them in Neuroglancer, or add --png FILE");
         say!("  skelfleet status {folder}/skeletons_mip_0    # see where the time went");
         say!("  skelfleet run VOLUME --mip N    # skeletonize your own segmentation");
         say!("{folder} is a Neuroglancer precomputed volume with skeletons, which CloudVolume opens as it is.");

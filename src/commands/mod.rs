@@ -2,15 +2,19 @@
 
 pub mod cancel;
 pub mod clean;
+pub mod completions;
 pub mod demo;
 pub mod doctor;
 pub mod enqueue;
+pub mod export;
 pub mod merge;
 pub mod prepare;
+pub mod preview;
 pub mod query;
 pub mod retry;
 pub mod run;
 pub mod status;
+pub mod view;
 pub mod work;
 
 use clap::Subcommand;
@@ -36,6 +40,12 @@ pub enum Command {
     Merge(merge::Merge),
     /// Look up a label's measures, or the labels in a box
     Query(query::Query),
+    /// Write skeletons as SWC files
+    Export(export::Export),
+    /// Look at skeletons in Neuroglancer, or draw them as a picture
+    View(view::View),
+    /// Draw one cutout at several settings of --scale and --const
+    Preview(preview::Preview),
     /// Show a job's progress, its failures and where its time went
     Status(status::Status),
     /// Go on with a job that failed or was cancelled
@@ -44,6 +54,8 @@ pub enum Command {
     Cancel(cancel::Cancel),
     /// Remove what a job wrote, and nothing else
     Clean(clean::Clean),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -58,10 +70,14 @@ impl Command {
             Self::Doctor(command) => command.run().await,
             Self::Merge(command) => command.run().await,
             Self::Query(command) => command.run().await,
+            Self::Export(command) => command.run().await,
+            Self::View(command) => command.run().await,
+            Self::Preview(command) => command.run().await,
             Self::Status(command) => command.run().await,
             Self::Retry(command) => command.run().await,
             Self::Cancel(command) => command.run().await,
             Self::Clean(command) => command.run().await,
+            Self::Completions(command) => command.run(),
         }
     }
 }

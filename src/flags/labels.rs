@@ -2,6 +2,8 @@
 
 use clap::Args;
 
+use super::table::{MOST_TITLES, Row, is_number, plain, table, unwrapped};
+
 /// What a column of labels is called, in lower case and without separators.
 const NAMES: [&str; 12] = [
     "label",
@@ -17,17 +19,8 @@ const NAMES: [&str; 12] = [
     "neuronid",
     "objectid",
 ];
-/// Among those that split equally many rows, the last wins.
-const SEPARATORS: [u8; 5] = [b' ', b'|', b',', b';', b'\t'];
 /// Spreadsheets keep this many digits of a number, and turn the rest into zeros.
 const SPREADSHEET_DIGITS: usize = 15;
-/// How many rows may stand above a header.
-const MOST_TITLES: usize = 10;
-
-struct Row {
-    line: u64,
-    cells: Vec<String>,
-}
 
 /// Which labels to take.
 #[derive(Clone, Debug, Args)]
@@ -98,26 +91,6 @@ fn from_text(text: &str, column: Option<&str>) -> Result<Vec<u64>, String> {
     if ids.is_empty() { Err("it holds no id".into()) } else { Ok(ids) }
 }
 
-/// The rows that are not empty or comments, cut at the separator that cuts the most of them.
-fn table(text: &str) -> Vec<Row> {
-    let rows = |separator: u8| {
-        let mut reader = csv::ReaderBuilder::new();
-        reader.has_headers(false).flexible(true).delimiter(separator).trim(csv::Trim::All);
-        let row = |record: csv::StringRecord| Row {
-            line: record.position().map_or(0, csv::Position::line),
-            cells: record.iter().filter(|cell| separator != b' ' || !cell.is_empty()).map(Into::into).collect(),
-        };
-        let rows = reader.from_reader(text.as_bytes()).into_records().flatten().map(row);
-        rows.filter(|row| row.cells.iter().any(|cell| !cell.is_empty()) && !row.cells[0].starts_with('#'))
-            .collect::<Vec<_>>()
-    };
-    let cut_rows = |rows: &Vec<Row>| rows.iter().filter(|row| row.cells.len() > 1).count();
-    // Spaces cut titles and names too, so they count only where nothing else does.
-    let tables = SEPARATORS.map(rows).into_iter().zip(SEPARATORS).filter(|(rows, _)| 2 * cut_rows(rows) > rows.len());
-    let best = tables.max_by_key(|(rows, separator)| (*separator != b' ', cut_rows(rows)));
-    best.map_or_else(|| rows(b'\t'), |(rows, _)| rows)
-}
-
 /// The header is the first row that names a column of ids, or else the last before any number. Titles come before it.
 fn split_header<'a>(rows: &'a [Row], column: Option<&str>) -> (Option<&'a [String]>, &'a [Row]) {
     let names_ids = |cell: &String| match column.filter(|column| column.parse::<usize>().is_err()) {
@@ -167,26 +140,10 @@ fn choose_column(header: Option<&[String]>, rows: &[Row], wanted: Option<&str>) 
     }
 }
 
-fn plain(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
 /// A bare `id` counts too, so that a table with both `id` and `pt_root_id` is asked about.
 fn is_known_name(name: &str) -> bool {
     let name = plain(name);
     NAMES.contains(&name.as_str()) || name == "id" || name == "ids"
-}
-
-/// Whether a cell was meant as a number, even if it is no id.
-fn is_number(cell: &str) -> bool {
-    let cell = unwrapped(cell);
-    cell.contains(|c: char| c.is_ascii_digit())
-        && cell.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || "+-.,'’_eE".contains(c))
-}
-
-/// Without what makes a spreadsheet keep a number as text: `'7` or `="7"`.
-fn unwrapped(cell: &str) -> &str {
-    cell.trim_start_matches('=').trim_matches(['\'', '"']).trim()
 }
 
 /// Reads `25024949`, `25,024,949`, `25024949.0` or `2.5024949e7`, but not `2.5e7`, which has lost digits.

@@ -1,9 +1,12 @@
 //! The flags that several commands share. Job flags keep Igneous's names and defaults.
 
+mod extras;
 mod input;
 mod labels;
 mod machine;
 mod merge;
+mod table;
+mod targets;
 mod teasar;
 
 use clap::Args;
@@ -38,6 +41,10 @@ pub struct JobFlags {
     #[command(flatten)]
     teasar: TeasarFlags,
     #[command(flatten)]
+    extras: extras::ExtraFlags,
+    #[command(flatten)]
+    targets: targets::TargetFlags,
+    #[command(flatten)]
     merge: MergeFlags,
 }
 
@@ -49,6 +56,8 @@ impl JobFlags {
             shape: self.shape,
             teasar: self.teasar.params(),
             merge: self.merge.settings(),
+            extras: self.extras.extras(),
+            targets: self.targets.points()?,
             keep_fragments: self.keep_fragments,
             link: self.link,
             ..self.input.request()?

@@ -55,6 +55,8 @@ impl Job {
             self.unlink().await;
             // First, so that no reader sees a part of the result.
             self.out.delete(["info"]).await?;
+            self.out.delete([format!("{}/info", merge::PROPERTIES_FOLDER)]).await?;
+            self.location().join(merge::PROPERTIES_FOLDER).local_path().map(fs::remove_dir);
             let files = self.out.list_folder("").await?.files;
             self.out.delete(files.iter().map(|file| &file.key).filter(|name| self.is_result(name))).await?;
         }

@@ -4,7 +4,7 @@ use merge::Merger;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Job, JobId, Link, Notes, Result, Spec, Time, Usage,
+    Error, Job, JobId, Link, Notes, Result, Spec, TargetCounts, Time, Usage,
     job::{FORMAT_VERSION, program, read_json, to_json},
 };
 
@@ -33,6 +33,8 @@ pub struct Report {
     pub fill_missing: bool,
     /// The skeletons.
     pub result: merge::Report,
+    /// What became of the points of `--targets`.
+    pub targets: Option<TargetCounts>,
     /// What became of the volume's `skeletons` key.
     pub link: Link,
     /// Where time and requests went.
@@ -47,6 +49,7 @@ pub(crate) struct Census {
     pub has_chunks: bool,
     absent_chunks: u64,
     empty_tasks: u64,
+    stray_targets: u64,
 }
 
 pub(crate) async fn census(merger: &Merger) -> Result<Census> {
@@ -55,6 +58,7 @@ pub(crate) async fn census(merger: &Merger) -> Result<Census> {
         let notes: Notes = serde_json::from_slice(notes).unwrap_or_default();
         census.has_chunks |= notes.present_chunks > 0;
         census.absent_chunks += notes.absent_chunks;
+        census.stray_targets += notes.stray_targets;
         census.empty_tasks += u64::from(!notes.has_labels);
     };
     merger.notes(visit).await?;
@@ -75,6 +79,12 @@ impl Job {
             empty_tasks: census.empty_tasks,
             absent_chunks: census.absent_chunks,
             fill_missing,
+            targets: self.spec().targets.as_ref().map(|targets| TargetCounts {
+                given: targets.inside() + targets.outside,
+                reached: result.targets_reached,
+                outside_volume: targets.outside,
+                outside_labels: census.stray_targets,
+            }),
             result,
             link,
             usage,

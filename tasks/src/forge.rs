@@ -10,11 +10,14 @@ use std::{
 };
 
 use merge::fragment::Fragment;
+use morphology::sections::Survey;
 use serde::{Deserialize, Serialize};
+use skeleton::{Marks, Piece};
 use store::Counts;
+use teasar::Params;
 use volume::{Region, Volume};
 
-use crate::{Machine, Result, Seconds, Spec, machine::forge_bytes};
+use crate::{Machine, Result, Seconds, Spec, machine::forge_bytes, sections::Sectioning, targets};
 
 /// What a forge task writes into its fragment for the report. No skeleton depends on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +29,8 @@ pub struct Notes {
     pub absent_chunks: u64,
     /// Whether any voxel had a label that was asked for.
     pub has_labels: bool,
+    /// The points of `--targets` in its own voxels that lie in no such label.
+    pub stray_targets: u64,
     /// Its times, less the upload.
     pub seconds: Seconds,
 }
@@ -39,6 +44,12 @@ pub struct Forged {
     pub notes: Notes,
     /// The requests for its chunks.
     pub requests: Counts,
+}
+
+/// A cutout's pieces: done, or waiting for their cross-sections.
+enum Traced {
+    Packed(Fragment),
+    Unmeasured(Box<Sectioning>, Vec<Piece>, Vec<Marks>),
 }
 
 /// Stops the skeletonizer when the future that waits for it is dropped.
@@ -58,33 +69,65 @@ pub async fn forge(machine: &Machine, spec: &Spec, volume: &Volume, task: u32, f
 
     let started = Instant::now();
     let fetched = volume.fetch(Region::new(min, cut.size.map(|side| side as usize))).await?;
-    let requests = fetched.counts();
+    let mut requests = fetched.counts();
     let mut notes = Notes {
         present_chunks: fetched.present_chunks(),
         absent_chunks: fetched.absent_chunks(own),
         has_labels: false,
+        stray_targets: 0,
         seconds: Seconds { download: started.elapsed().as_secs_f64(), ..Seconds::default() },
     };
 
     let cancel = CancelOnDrop(Arc::default());
-    let (cancelled, labels, params) = (cancel.0.clone(), spec.labels.clone(), spec.teasar.clone());
-    let resolution = spec.geometry.resolution;
-    let compute = machine.compute(forge_bytes(cut.size), move |skeletonizer| {
+    let (cancelled, spec, bytes) = (cancel.0.clone(), Arc::new(spec.clone()), forge_bytes(cut.size));
+    let compute = machine.compute(bytes, move |skeletonizer| {
         let started = Instant::now();
-        let cutout = fetched.decode(volume::Options { fill_missing, labels: labels.as_deref() })?;
+        let cutout = spec.decode(fetched, volume::Options { fill_missing, labels: spec.labels.as_deref() })?;
         (notes.has_labels, notes.seconds.decode) = (cutout.is_some(), started.elapsed().as_secs_f64());
 
         let started = Instant::now();
-        let mut pieces = Vec::new();
+        let targets = spec.targets.as_ref().map(|targets| targets.within(&cut, &spec.geometry)).unwrap_or_default();
+        let is_stray = |voxel: &&[usize; 3]| cutout.as_ref().is_none_or(|cutout| cutout.id_at(**voxel) == 0);
+        notes.stray_targets = targets.iter().filter(is_stray).count() as u64;
+        let (mut pieces, mut marks) = (Vec::new(), Vec::new());
         if let Some(cutout) = &cutout {
-            let alone = teasar::Request::new(cutout, resolution, &params);
-            pieces =
-                skeletonizer.skeletonize(&teasar::Request { seams: cut.seams, cancel: Some(&cancelled), ..alone })?;
+            let dust_threshold = if spec.extras.dust_global { 0 } else { spec.teasar.dust_threshold };
+            let params = Params { dust_threshold, ..spec.teasar.clone() };
+            let alone = teasar::Request::new(cutout, spec.geometry.resolution, &params);
+            let request =
+                teasar::Request { seams: cut.seams, targets_after: &targets, cancel: Some(&cancelled), ..alone };
+            pieces = skeletonizer.skeletonize(&request)?;
+            marks = targets::mark(&pieces, &targets, cutout);
         }
-        let fragment = Fragment::new(&cut, &pieces);
+        let traced = match cutout.filter(|_| spec.extras.cross_section > 0) {
+            Some(cutout) => {
+                let skeletons: Vec<_> = pieces.iter().map(|piece| (piece.label, &piece.skeleton)).collect();
+                let faces = (0..3).flat_map(|axis| [(axis, 0), (axis, cut.size[axis] as i32 - 1)]);
+                let seams: Vec<_> = faces.filter(|&(axis, at)| cut.seams[axis][usize::from(at > 0)]).collect();
+                let survey = Survey::new(spec.geometry.resolution, &skeletons, spec.extras.cross_section, &seams);
+                Traced::Unmeasured(
+                    Box::new(Sectioning { survey, cutout, origin: own.min, spec, cancel: cancelled }),
+                    pieces,
+                    marks,
+                )
+            }
+            None => Traced::Packed(Fragment::marked(&cut, &pieces, &marks)),
+        };
         notes.seconds.skeletonize = started.elapsed().as_secs_f64();
-        let fragment = fragment.with_notes(&serde_json::to_vec(&notes).expect("notes are plain data"));
-        Ok(Forged { fragment, notes, requests })
+        Ok((traced, notes))
     });
-    compute.await
+    let (traced, mut notes) = compute.await?;
+    let fragment = match traced {
+        Traced::Packed(fragment) => fragment,
+        Traced::Unmeasured(sectioning, pieces, mut marks) => {
+            let (sections, seconds) = sectioning.run(machine, bytes, volume, &mut requests).await?;
+            notes.seconds.skeletonize += seconds;
+            for (marks, sections) in marks.iter_mut().zip(sections) {
+                marks.areas = sections.iter().map(|section| section.area).collect();
+            }
+            machine.compute(bytes, move |_| Ok(Fragment::marked(&cut, &pieces, &marks))).await?
+        }
+    };
+    let fragment = fragment.with_notes(&serde_json::to_vec(&notes).expect("notes are plain data"));
+    Ok(Forged { fragment, notes, requests })
 }

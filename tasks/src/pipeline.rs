@@ -56,6 +56,7 @@ impl Pipeline {
                 soma_const: params.soma_const,
                 dust_threshold: params.dust_threshold,
             },
+            extras: merge::Extras { dust_global: spec.extras.dust_global, has_areas: spec.extras.cross_section > 0 },
             settings: spec.merge.clone(),
             pool: Some(self.machine.pool().clone()),
         })

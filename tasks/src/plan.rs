@@ -7,7 +7,7 @@ use store::Location;
 use teasar::Params;
 use volume::{Format, Source, Volume};
 
-use crate::{Error, Result, Spec, link};
+use crate::{Error, Extras, Points, Result, Spec, Targets, link};
 
 /// What a user asks for.
 #[derive(Clone, Debug)]
@@ -26,6 +26,10 @@ pub struct Request {
     pub teasar: Params,
     /// The merge's settings.
     pub merge: Settings,
+    /// What is done besides tracing.
+    pub extras: Extras,
+    /// Points that the skeletons must reach.
+    pub targets: Option<Points>,
     /// Takes an absent chunk for background even where it cuts an object.
     pub fill_missing: bool,
     /// Keeps the fragments when the job is done.
@@ -48,6 +52,8 @@ impl Request {
             labels: None,
             teasar: Params::default(),
             merge: Settings::default(),
+            extras: Extras::default(),
+            targets: None,
             fill_missing: false,
             keep_fragments: false,
             link: false,
@@ -100,9 +106,12 @@ impl Plan {
             }
             (inclusive_min[axis], exclusive_max[axis]) = ((taken.start - min) as u32, (taken.end - min) as u32);
         }
+        let geometry = geometry(&volume, inclusive_min, exclusive_max, request.shape);
         let spec = Spec {
             source,
-            geometry: geometry(&volume, inclusive_min, exclusive_max, request.shape),
+            targets: request.targets.map(|points| Targets::new(&points, &geometry)).transpose()?,
+            geometry,
+            extras: request.extras,
             teasar,
             merge: request.merge,
             keep_fragments: request.keep_fragments,

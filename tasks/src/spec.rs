@@ -7,7 +7,7 @@ use store::Location;
 use teasar::Params;
 use volume::Source;
 
-use crate::{Error, Grid, Result};
+use crate::{Error, Extras, Grid, Result, Targets};
 
 /// What a job does. Equal specs give equal bytes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,12 +20,16 @@ pub struct Spec {
     pub teasar: Params,
     /// The merge's settings.
     pub merge: Settings,
+    /// What is done besides tracing.
+    pub extras: Extras,
     /// Whether the fragments outlive the job.
     pub keep_fragments: bool,
     /// Another job's kept fragments, to merge in place of forging.
     pub borrowed_fragments: Option<Location>,
     /// The labels to trace, sorted, or `None` for all.
     pub labels: Option<Vec<u64>>,
+    /// The points that the skeletons must reach.
+    pub targets: Option<Targets>,
 }
 
 impl Spec {
@@ -43,6 +47,7 @@ impl Spec {
     pub fn validate(&self) -> Result<()> {
         self.teasar.validate()?;
         self.merge.validate()?;
+        self.extras.validate()?;
         let refuse = |problem| Err(Error::Flag { flag: "shape", problem });
         if self.geometry.shape.contains(&0) {
             return refuse("must be 1 or more along each axis".into());
@@ -75,10 +80,10 @@ impl Spec {
 fn compare(name: &str, ours: &Value, asked: &Value, found: &mut Vec<String>) {
     match ours {
         _ if ours == asked => {}
+        _ if name == "labels" || name == "targets" => found.push(format!("its {name} differ")),
         Value::Object(fields) if asked.is_object() => {
             fields.iter().for_each(|(name, value)| compare(name, value, &asked[name], found));
         }
-        _ if name == "labels" => found.push("its labels differ".into()),
         _ => found.push(format!("its {} is {ours}, not {asked}", name.replace('_', "-"))),
     }
 }

@@ -1,11 +1,13 @@
 //! The real binary, end to end, on volumes that the tests make.
 
 mod common;
+mod extras;
 #[path = "../../volume/tests/fixtures/mod.rs"]
 mod fixtures;
 mod formats;
 mod input;
 mod jobs;
+mod looking;
 mod merging;
 mod parts;
 mod refusals;

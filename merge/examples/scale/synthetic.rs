@@ -40,6 +40,7 @@ impl Tissue {
                 exclusive_max: size,
                 shape: [self.side; 3],
             },
+            extras: Default::default(),
             tracing: Tracing { scale: 1.0, constant: 80.0, soma_scale: 1.0, soma_const: 300.0, dust_threshold: 1000 },
             settings: Settings { min_cable_length: 0.0, ..Settings::default() },
             pool: None,

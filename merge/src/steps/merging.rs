@@ -191,10 +191,11 @@ impl Merger {
 
     /// What the merge made. Needs the intermediates, after [`Step::Merge`].
     pub async fn report(&self) -> Result<Report> {
-        let plan = &self.repairing(|| self.plan()).await?;
-        let mut sections = in_order(0..plan.merge_tasks, IN_FLIGHT, |task| {
-            self.repairing(move || self.read_summary(plan, task, REPORT))
-        });
+        self.repairing(|| async { self.sum_reports(&self.plan().await?).await }).await
+    }
+
+    pub(super) async fn sum_reports(&self, plan: &Plan) -> Result<Report> {
+        let mut sections = in_order(0..plan.merge_tasks, IN_FLIGHT, |task| self.read_summary(plan, task, REPORT));
         let mut report = Report::default();
         while let Some((task, section)) = sections.try_next().await? {
             report.add(packed::take(&mut &section[..]).ok_or_else(|| self.blame(Step::Merge, task, MALFORMED))?);

@@ -3,6 +3,7 @@
 mod indexing;
 mod merging;
 mod planning;
+mod properties;
 mod publishing;
 mod regrouping;
 
@@ -10,6 +11,7 @@ use std::collections::BTreeSet;
 
 use futures::TryStreamExt;
 pub(crate) use planning::PLAN_SAMPLES;
+pub use properties::PROPERTIES_FOLDER;
 
 use crate::{Error, Merger, Result, Step, files};
 

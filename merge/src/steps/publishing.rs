@@ -55,13 +55,19 @@ impl Merger {
         let number = |value: f64| if value.fract() == 0.0 { json!(value as i64) } else { json!(value) };
         let geometry = &self.geometry;
         let chunk_size = [0, 1, 2].map(|axis| geometry.resolution[axis] * f64::from(geometry.shape[axis]));
+        let names = std::iter::once("radius").chain(self.extras.has_areas.then_some("cross_sectional_area"));
+        let attributes: Vec<_> =
+            names.map(|id| json!({"id": id, "data_type": "float32", "num_components": 1})).collect();
         let mut info = json!({
             "@type": "neuroglancer_skeletons",
             "transform": [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0],
-            "vertex_attributes": [{"id": "radius", "data_type": "float32", "num_components": 1}],
+            "vertex_attributes": attributes,
             "spatial_index": {"resolution": geometry.resolution.map(number), "chunk_size": chunk_size.map(number)},
             "mip": geometry.mip,
         });
+        if self.write_properties(plan).await? {
+            info["segment_properties"] = json!(super::PROPERTIES_FOLDER);
+        }
         if !self.settings.unsharded {
             info["sharding"] = json!(plan.sharding);
         }

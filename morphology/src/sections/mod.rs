@@ -19,6 +19,8 @@ use skeleton::{Label, Skeleton};
 
 /// Neighbouring vertices read the same rows, so a thread takes this many at a time.
 const BATCH: usize = 128;
+/// A path bends to meet the next task's. So within a radius of a seam, its direction is averaged over this many radii.
+const RADII_AT_SEAMS: f64 = 4.0;
 
 /// The part of a plane that lies in a label and is connected to a vertex.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -38,7 +40,7 @@ pub fn cross_sections(
     skeletons: &[(Label, &Skeleton)],
     window: u32,
 ) -> Vec<Vec<Section>> {
-    let mut survey = Survey::new(resolution, skeletons, window);
+    let mut survey = Survey::new(resolution, skeletons, window, &[]);
     survey.measure(&Mosaic::alone(cutout), &AtomicBool::new(false));
     survey.finish()
 }
@@ -58,9 +60,18 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Lays out the planes: see [`cross_sections`].
-    pub fn new(resolution: [f64; 3], skeletons: &[(Label, &Skeleton)], window: u32) -> Self {
+    /// Lays out the planes: see [`cross_sections`]. `seams` has the axis and index of each face that a task shares.
+    pub fn new(resolution: [f64; 3], skeletons: &[(Label, &Skeleton)], window: u32, seams: &[(usize, i32)]) -> Self {
+        let step = resolution.iter().sum::<f64>() / 3.0;
         let planes = skeletons.par_iter().flat_map_iter(|&(Label(label), skeleton)| {
+            let window = |vertex: usize| {
+                let (voxel, radius) =
+                    (skeleton.vertices[vertex].0, skeleton.radii.get(vertex).map_or(0.0, |&it| it.into()));
+                let is_near =
+                    |&(axis, at): &(usize, i32)| f64::from(voxel[axis].abs_diff(at)) * resolution[axis] < radius;
+                let least = if seams.iter().any(is_near) { RADII_AT_SEAMS * radius / step } else { 0.0 };
+                (window as usize).max(least as usize)
+            };
             let normals = skeleton.directions(skeleton.locator(resolution.map(|size| size as f32)), window);
             let planes = skeleton.vertices.iter().zip(normals);
             planes.map(move |(voxel, normal)| (Plane { label, voxel: voxel.0, normal }, None))

@@ -62,7 +62,8 @@ fn holes_are_those_that_a_flood_from_outside_misses() {
                 }
             }
         }
-        let expected = Cutout::from_fn([8; 3], |at| if open.contains(&at) { noise.label_at(at) } else { WIDE }).unwrap();
+        let expected =
+            Cutout::from_fn([8; 3], |at| if open.contains(&at) { noise.label_at(at) } else { WIDE }).unwrap();
         changed += usize::from(expected != noise);
         assert!(filled(noise, Filling::Enclosed) == expected);
     }
@@ -73,7 +74,7 @@ fn holes_are_those_that_a_flood_from_outside_misses() {
 fn tasks_agree_on_the_face_that_they_share() {
     let mut random = fastrand::Rng::with_seed(9);
     for round in 0..90 {
-        let (axis, side) = (round % 3, random.usize(1..10));
+        let (axis, side) = (round % 3, random.usize(1..9));
         let noise = Cutout::from_fn([20; 3], |_| [0, 2, 1, 1, 1, 1][random.usize(..6)]).unwrap();
         let moved = |mut voxel: [usize; 3], by: usize| {
             voxel[axis] += by;

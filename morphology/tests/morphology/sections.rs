@@ -50,7 +50,8 @@ fn a_cylinder_is_within_5_percent_at_any_tilt() {
         let pieces = Skeletonizer::default().skeletonize(&Request::new(&labels, size, &params)).unwrap();
         let skeleton = &pieces[0].skeleton;
         let sections = cross_sections(&labels, size, &[(Label(1), skeleton)], 5).remove(0);
-        let inner = skeleton.vertices.iter().zip(sections).filter(|it| along_and_off(it.0.0.map(f64::from)).0.abs() < 400.0);
+        let inner =
+            skeleton.vertices.iter().zip(sections).filter(|it| along_and_off(it.0.0.map(f64::from)).0.abs() < 400.0);
         let ratios: Vec<_> = inner.map(|(_, section)| f64::from(section.area) / (PI * radius * radius)).collect();
         assert!(ratios.len() > 10 && ratios.iter().all(|ratio| (ratio - 1.0).abs() < 0.05), "{axis:?}: {ratios:?}");
     }
@@ -68,7 +69,7 @@ fn tiles_give_what_the_whole_volume_gives() {
     for _ in 0..100 {
         let (middle, step): ([i32; 3], _) = (from_fn(|_| random.i32(0..9)), from_fn(|_| random.i32(-3..4)));
         let label = Label(home.label_at(middle.map(|at| at as usize)));
-        let (mut survey, mut tiles) = (Survey::new([1.0; 3], &[(label, &line(middle, step))], 1), Vec::new());
+        let (mut survey, mut tiles) = (Survey::new([1.0; 3], &[(label, &line(middle, step))], 1, &[]), Vec::new());
         loop {
             let mosaic = Mosaic::new(&home, [[-10; 3], [20; 3]], [-2; 3], [7; 3], &tiles);
             let lacking = survey.measure(&mosaic, &AtomicBool::new(false));

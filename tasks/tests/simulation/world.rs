@@ -91,6 +91,8 @@ impl World {
             merge: Default::default(),
             keep_fragments: false,
             borrowed_fragments: None,
+            extras: Default::default(),
+            targets: None,
             labels: None,
         };
         let job = Job::begin_in(self.bucket.child(out)?, spec).await?;

@@ -1,0 +1,48 @@
+//! Cuts a table, as people save it, into rows and cells.
+
+/// Among those that split equally many rows, the last wins.
+const SEPARATORS: [u8; 5] = [b' ', b'|', b',', b';', b'\t'];
+
+/// How many rows may stand above a header.
+pub const MOST_TITLES: usize = 10;
+
+pub struct Row {
+    pub line: u64,
+    pub cells: Vec<String>,
+}
+
+/// The rows that are not empty or comments, cut at the separator that cuts the most of them.
+pub fn table(text: &str) -> Vec<Row> {
+    let rows = |separator: u8| {
+        let mut reader = csv::ReaderBuilder::new();
+        reader.has_headers(false).flexible(true).delimiter(separator).trim(csv::Trim::All);
+        let row = |record: csv::StringRecord| Row {
+            line: record.position().map_or(0, csv::Position::line),
+            cells: record.iter().filter(|cell| separator != b' ' || !cell.is_empty()).map(Into::into).collect(),
+        };
+        let rows = reader.from_reader(text.as_bytes()).into_records().flatten().map(row);
+        rows.filter(|row| row.cells.iter().any(|cell| !cell.is_empty()) && !row.cells[0].starts_with('#'))
+            .collect::<Vec<_>>()
+    };
+    let cut_rows = |rows: &Vec<Row>| rows.iter().filter(|row| row.cells.len() > 1).count();
+    // Spaces cut titles and names too, so they count only where nothing else does.
+    let tables = SEPARATORS.map(rows).into_iter().zip(SEPARATORS).filter(|(rows, _)| 2 * cut_rows(rows) > rows.len());
+    let best = tables.max_by_key(|(rows, separator)| (*separator != b' ', cut_rows(rows)));
+    best.map_or_else(|| rows(b'\t'), |(rows, _)| rows)
+}
+
+pub fn plain(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// Whether a cell was meant as a number, even if it is no id.
+pub fn is_number(cell: &str) -> bool {
+    let cell = unwrapped(cell);
+    cell.contains(|c: char| c.is_ascii_digit())
+        && cell.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || "+-.,'’_eE".contains(c))
+}
+
+/// Without what makes a spreadsheet keep a number as text: `'7` or `="7"`.
+pub fn unwrapped(cell: &str) -> &str {
+    cell.trim_start_matches('=').trim_matches(['\'', '"']).trim()
+}

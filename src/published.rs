@@ -1,0 +1,160 @@
+//! Reads a folder of Neuroglancer skeletons, ours or anyone's, sharded or not.
+
+use std::cmp::Reverse;
+
+use futures::{Stream, StreamExt, stream};
+use serde_json::Value;
+use shard::Place;
+use skeleton::{Point, Skeleton};
+use store::{Bytes, Compression, Location, Store};
+
+use crate::{Error, Result};
+
+/// The most bytes in one skeleton: 40 million vertices.
+const LARGEST: usize = 1 << 30;
+/// The largest cells are chosen among the first shards that hold this many.
+const ENOUGH_TO_CHOOSE: usize = 200_000;
+const MOST_MINISHARD_BITS: u32 = 20;
+const IN_FLIGHT: usize = 16;
+/// What CloudVolume adds to the name of a file that it compresses on disk.
+pub(crate) const SUFFIXES: [(&str, Compression); 3] =
+    [(".gz", Compression::Gzip), (".br", Compression::Brotli), (".zstd", Compression::Zstd)];
+
+/// A finished skeleton folder.
+pub(crate) struct Published {
+    pub folder: Store,
+    shards: Option<(shard::Spec, shard::Reader)>,
+    /// From stored positions to nanometres, row by row.
+    transform: [f64; 12],
+    /// The bytes a vertex of the attributes before the radius, if there is one.
+    before_radius: Option<usize>,
+}
+
+/// A file's bytes, under its own name or with a suffix for its compression.
+pub(crate) async fn get_plain(folder: &Store, key: &str) -> Result<Option<Bytes>> {
+    if let Some(bytes) = folder.get(key).await? {
+        return Ok(Some(bytes));
+    }
+    for (suffix, compression) in SUFFIXES.into_iter().filter(|_| folder.location().local_path().is_some()) {
+        let key = format!("{key}{suffix}");
+        if let Some(bytes) = folder.get(&key).await? {
+            return compression.decompress(&bytes, LARGEST).map(Some).map_err(|cause| damaged(folder, &key, cause));
+        }
+    }
+    Ok(None)
+}
+
+fn damaged(folder: &Store, key: &str, cause: impl ToString) -> Error {
+    tasks::Error::Damaged(folder.location().join(key), cause.to_string()).into()
+}
+
+async fn read_info(folder: &Store) -> Result<Value> {
+    let absent = "does not exist; name a skeleton folder whose job is done, or a volume that points at one";
+    let info = get_plain(folder, "info").await?;
+    let info = info.ok_or_else(|| Error::Refused(format!("{} {absent}", folder.location().join("info"))))?;
+    serde_json::from_slice(&info).map_err(|cause| damaged(folder, "info", cause))
+}
+
+impl Published {
+    /// Opens a skeleton folder, or the one that a volume points at.
+    pub async fn open(text: &str) -> Result<Self> {
+        let mut folder = Store::open(&volume::Source::parse(text)?.location).await?;
+        let mut info = read_info(&folder).await?;
+        if let Some(key) = info["skeletons"].as_str() {
+            folder = folder.child(key)?;
+            info = read_info(&folder).await?;
+        }
+        if info["@type"] != "neuroglancer_skeletons" {
+            return Err(Error::Refused(format!("{} is no skeleton folder, and points at none", folder.location())));
+        }
+        let invalid = |cause: &dyn ToString| damaged(&folder, "info", cause.to_string());
+        let spec: Option<shard::Spec> = serde_json::from_value(info["sharding"].take()).map_err(|it| invalid(&it))?;
+        spec.as_ref().map(shard::Spec::validate).transpose().map_err(|it| invalid(&it))?;
+        let transform: Option<_> = serde_json::from_value(info["transform"].take()).map_err(|it| invalid(&it))?;
+        let (mut before, mut before_radius) = (0_usize, None);
+        for attribute in info["vertex_attributes"].as_array().into_iter().flatten() {
+            let bytes = match attribute["data_type"].as_str() {
+                Some("float32") if attribute["id"] == "radius" => {
+                    before_radius = Some(before);
+                    break;
+                }
+                Some("int8" | "uint8") => 1,
+                Some("int16" | "uint16") => 2,
+                Some("int32" | "uint32" | "float32") => 4,
+                _ => return Err(invalid(&"a vertex attribute has an unknown data_type")),
+            };
+            before += bytes * attribute["num_components"].as_u64().unwrap_or(1).min(u16::MAX.into()) as usize;
+        }
+        Ok(Self {
+            shards: spec.map(|spec| (spec, shard::Reader::new(spec))),
+            transform: transform.unwrap_or([1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0]),
+            before_radius,
+            folder,
+        })
+    }
+
+    pub fn location(&self) -> &Location {
+        self.folder.location()
+    }
+
+    /// Each label with the bytes that it takes, shard by shard until there are `enough`.
+    pub async fn labels(&self, enough: usize) -> Result<Vec<(u64, u64)>> {
+        let Some((spec, reader)) = &self.shards else {
+            let label = |name: &str| {
+                SUFFIXES.iter().find_map(|(suffix, _)| name.strip_suffix(suffix)).unwrap_or(name).parse().ok()
+            };
+            let files = self.folder.list_folder("").await?.files;
+            return Ok(files.iter().filter_map(|file| Some((label(&file.key)?, file.size))).collect());
+        };
+        if spec.minishard_bits > MOST_MINISHARD_BITS || spec.shard_bits > u32::BITS {
+            return Err(Error::Refused(format!("{} has too many shards to list; give --labels", self.location())));
+        }
+        let mut labels = Vec::new();
+        for shard in 0..1_u64 << spec.shard_bits {
+            let places = (0..1 << spec.minishard_bits).map(|minishard| Place { shard, minishard }).collect();
+            for minishard in reader.minishards(&self.folder, places).await?.values() {
+                labels.extend(minishard.iter().map(|(label, bytes)| (*label, bytes.end - bytes.start)));
+            }
+            if labels.len() >= enough {
+                break;
+            }
+        }
+        Ok(labels)
+    }
+
+    /// The labels whose skeletons take the most bytes, largest first.
+    pub async fn largest(&self, count: usize) -> Result<Vec<u64>> {
+        let mut labels = self.labels(ENOUGH_TO_CHOOSE).await?;
+        labels.sort_unstable_by_key(|&(label, bytes)| (Reverse(bytes), label));
+        Ok(labels.into_iter().take(count).map(|(label, _)| label).collect())
+    }
+
+    /// Each label's skeleton in nanometres, or `None` if it has none.
+    pub fn read(&self, labels: &[u64]) -> impl Stream<Item = Result<(u64, Option<Skeleton<Point>>)>> {
+        stream::iter(labels).map(async |&label| Ok((label, self.get(label).await?))).buffered(IN_FLIGHT)
+    }
+
+    async fn get(&self, label: u64) -> Result<Option<Skeleton<Point>>> {
+        let bytes = match &self.shards {
+            Some((_, reader)) => reader.get(&self.folder, label, LARGEST).await?,
+            None => get_plain(&self.folder, &label.to_string()).await?,
+        };
+        let Some(bytes) = bytes else { return Ok(None) };
+        let mut skeleton = Skeleton::from_precomputed_with(&bytes, self.before_radius).ok_or_else(|| {
+            damaged(&self.folder, "", format!("the skeleton of label {label} is cut off or malformed"))
+        })?;
+        for point in &mut skeleton.vertices {
+            let ([x, y, z], rows) = (point.map(f64::from), self.transform.as_chunks::<4>().0);
+            *point = [0, 1, 2].map(|axis| rows[axis]).map(|[a, b, c, shift]| (a * x + b * y + c * z + shift) as f32);
+        }
+        Ok(Some(skeleton))
+    }
+
+    /// The error for labels that were asked for and have no skeleton, if there are any.
+    pub fn refuse_absent(&self, absent: &[u64]) -> Result {
+        let named = absent.iter().take(10).map(u64::to_string).collect::<Vec<_>>().join(", ");
+        let more = if absent.len() > 10 { format!(", or of {} more", absent.len() - 10) } else { String::new() };
+        let problem = format!("{} has no skeleton of label {named}{more}", self.location());
+        if absent.is_empty() { Ok(()) } else { Err(Error::Refused(problem)) }
+    }
+}
