@@ -55,7 +55,11 @@ def main(folder: Path) -> None:
     row("`--max-paths 8`", job(cortex, "--max-paths", 8), cpu(partial(cortex.kimimaro, max_paths=8)))
     row("`--dust-global`, beside no extra", job(cortex, "--dust-global"), traced)
     points, flags = cortex.points(2000, folder)
-    row("2,000 targets", job(cortex, *flags), cpu(partial(cortex.kimimaro, extra_targets_after=list(map(tuple, points)))))
+    row(
+        "2,000 targets",
+        job(cortex, *flags),
+        cpu(partial(cortex.kimimaro, extra_targets_after=list(map(tuple, points)))),
+    )
     ours, theirs = job(cortex, "--cross-section", 5), cpu(partial(cortex.their_sections, cortex.ours()))
     row("`--cross-section 5`", ours, traced + theirs)
     row("The sections alone", ours - plain, theirs)

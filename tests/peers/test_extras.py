@@ -95,7 +95,10 @@ def test_swc_of_igneous_result(tmp_path):
     theirs = reader.disassemble_shard((reference / "0.shard").read_bytes())
     assert {int(file.stem) for file in tmp_path.iterdir()} == theirs.keys()
     for label, data in theirs.items():
-        skeleton, rows = Skeleton.from_precomputed(data, label, info["vertex_attributes"]), np.loadtxt(tmp_path / f"{label}.swc", "f4", ndmin=2)
+        skeleton, rows = (
+            Skeleton.from_precomputed(data, label, info["vertex_attributes"]),
+            np.loadtxt(tmp_path / f"{label}.swc", "f4", ndmin=2),
+        )
         assert sorted(rows[:, 2:6].tolist()) == sorted(np.c_[skeleton.vertices, skeleton.radius].tolist())
         children = rows[rows[:, 6] > 0]
         steps = children[:, 2:5] - rows[children[:, 6].astype(int) - 1, 2:5]
