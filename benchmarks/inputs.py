@@ -49,7 +49,7 @@ def numpy(path: Path) -> Any:
 
 
 PRECOMPUTED = {"CloudVolume": cloudvolume, "TensorStore": tensorstore("neuroglancer_precomputed", "F")}
-# TensorStore knows neither crackle nor CloudVolume's suffixes, so it reads the other encodings from shards.
+# TensorStore knows neither compresso, crackle nor the suffixes that CloudVolume adds.
 PEERS: dict[str, dict[str, Reader]] = {
     "raw": PRECOMPUTED,
     "raw-gzip": {"CloudVolume": cloudvolume},
@@ -60,7 +60,7 @@ PEERS: dict[str, dict[str, Reader]] = {
     "crackle-gzip": {"CloudVolume": cloudvolume},
     "sharded-identity": PRECOMPUTED,
     "sharded-cseg": PRECOMPUTED,
-    "sharded-compresso": PRECOMPUTED,
+    "sharded-compresso": {"CloudVolume": cloudvolume},
     "v2-blosc.zarr": {"TensorStore": tensorstore("zarr", "C")},
     "v3-zstd.zarr": {"TensorStore": tensorstore("zarr3", "C")},
     "v3-sharded.zarr": {"TensorStore": tensorstore("zarr3", "C")},

@@ -6,6 +6,8 @@ use crate::{Cutout, FIRST_WIDE_ID, Run, TooLarge, check_shape};
 
 /// How many wide labels are found again without a hash table.
 const RECENT: usize = 256;
+/// The most runs in a tile's row that is copied in one step.
+const SHORT_ROW: usize = 8;
 
 struct WideIds {
     all: HashMap<u64, u32>,
@@ -102,7 +104,7 @@ impl Builder {
         let height = || strips.iter().map(|strip| strip[0].shape[1]).sum::<usize>();
         assert!(*x == 0 && strips.iter().all(spans_x) && height() == shape[1], "the tiles must cover the slices");
 
-        runs.reserve(tiles().map(|tile| tile.runs.len()).sum());
+        runs.reserve(tiles().map(|tile| tile.runs.len()).sum::<usize>() + SHORT_ROW);
         // Wide labels are numbered as they are met, so their ids do not depend on how the cutout was tiled.
         let unmet = |strip: &&[Cutout]| strip.iter().map(|tile| vec![0; tile.wide_labels.len()]).collect();
         let mut new_ids: Vec<Vec<Vec<u32>>> = strips.iter().map(unmet).collect();
@@ -121,7 +123,16 @@ impl Builder {
                         let row = tile.row(y, z);
                         let goes_on = left > 0 && { runs[runs.len() - 1].id } == renumber(row[0].id);
                         runs.truncate(runs.len() - usize::from(goes_on));
-                        runs.extend(row.iter().map(|run| Run { id: renumber(run.id), end: run.end + left }));
+                        let (length, moved) =
+                            (runs.len() + row.len(), |run: Run| Run { end: run.end.wrapping_add(left), ..run });
+                        match tile.runs[tile.row_starts[y + tile.shape[1] * z] as usize..].first_chunk::<SHORT_ROW>() {
+                            // Copying too much and cutting it off is cheaper than a loop whose end cannot be predicted.
+                            Some(short) if row.len() <= SHORT_ROW && tile.wide_labels.is_empty() => {
+                                runs.extend_from_slice(&short.map(moved));
+                                runs.truncate(length);
+                            }
+                            _ => runs.extend(row.iter().map(|&run| Run { id: renumber(run.id), ..moved(run) })),
+                        }
                         left += tile.shape[0] as u16;
                     }
                     row_starts.push(runs.len() as u32);

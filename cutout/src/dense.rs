@@ -1,8 +1,8 @@
 //! Turns a dense array of any integer type and layout into runs.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
 
-use crate::{Builder, Cutout, TooLarge};
+use crate::{Builder, Cutout, TooLarge, mark_changes};
 
 /// How one voxel is stored. A boolean is one unsigned byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,7 +108,7 @@ impl<'a> Dense<'a> {
         let mut builder = Builder::new(view.shape)?;
         let all_bits = match along_z || step(1) < step(0) {
             true => dispatch!(Level::new(), _ => view.push_by_columns::<N>(&mut builder)),
-            false => dispatch!(Level::new(), _ => view.push_by_rows::<N>(&mut builder)),
+            false => dispatch!(Level::new(), simd => view.push_by_rows::<N>(simd, &mut builder)),
         };
         let cutout = builder.finish();
         let unused = 64 - 8 * N;
@@ -121,12 +121,12 @@ impl<'a> Dense<'a> {
 
     /// For arrays whose fastest axis is x. Returns the OR of all labels.
     #[inline(always)]
-    fn push_by_rows<const N: usize>(&self, builder: &mut Builder) -> u64 {
+    fn push_by_rows<const N: usize>(&self, simd: impl Simd, builder: &mut Builder) -> u64 {
         let (mut starts, mut gathered, mut all_bits) = (vec![0; self.shape[0].div_ceil(64)], Vec::new(), 0);
         for z in 0..self.shape[2] {
             for y in 0..self.shape[1] {
                 let row = self.line::<N>([0, y, z], 0, &mut gathered);
-                mark_changes(row, &mut starts);
+                mark_changes(simd, row, &mut starts);
                 builder.push_row(&starts, 0, |x| {
                     let label = self.element.bits(row[x]);
                     all_bits |= label;
@@ -192,24 +192,6 @@ impl<'a> Dense<'a> {
     fn offset(&self, at: [usize; 3]) -> usize {
         (0..3)
             .fold(self.first, |sum, axis| sum.wrapping_add_signed((at[axis] as isize).wrapping_mul(self.strides[axis])))
-    }
-}
-
-/// Sets bit x of `starts` where `row[x]` differs from `row[x - 1]`, as [`Builder::push_row`] takes it.
-#[inline(always)]
-pub fn mark_changes<T: PartialEq>(row: &[T], starts: &mut [u64]) {
-    for (word, bits) in starts[..row.len().div_ceil(64)].iter_mut().enumerate() {
-        let (start, mut differs) = (word * 64, [0u8; 64]);
-        // Each arm of fixed length becomes a few vector comparisons.
-        if let Some(whole) = row[start..].first_chunk::<64>() {
-            differs[0] = u8::from(whole[0] != row[start.saturating_sub(1)]);
-            (1..33).for_each(|x| differs[x] = u8::from(whole[x] != whole[x - 1]));
-            (32..64).for_each(|x| differs[x] = u8::from(whole[x] != whole[x - 1]));
-        } else {
-            (start.max(1)..row.len()).for_each(|x| differs[x % 64] = u8::from(row[x] != row[x - 1]));
-        }
-        let pack = |eight: &[u8; 8]| (u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
-        *bits = u64::from_le_bytes(std::array::from_fn(|byte| pack(&differs.as_chunks().0[byte])));
     }
 }
 

@@ -4,10 +4,12 @@
 //! neither side holds a dense array of 64-bit labels.
 
 mod builder;
+mod changes;
 mod dense;
 
 pub use builder::Builder;
-pub use dense::{Dense, DenseError, Element, mark_changes};
+pub use changes::mark_changes;
+pub use dense::{Dense, DenseError, Element};
 
 /// The most voxels along one axis of a cutout.
 pub const MAX_SIDE: usize = 65_000;

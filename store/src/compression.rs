@@ -74,7 +74,10 @@ impl Compression {
             Self::None => return Ok(bytes),
             Self::Gzip | Self::Zlib => self.inflate(bytes, limit, buffer)?,
             Self::Brotli => self.drain(Ok(brotli::Decompressor::new(bytes, 1 << 16)), limit, buffer)?,
-            Self::Zstd => self.drain(zstd::Decoder::with_buffer(bytes), limit, buffer)?,
+            Self::Zstd => match unzstd_at_once(bytes, limit, buffer) {
+                Some(length) => length,
+                None => self.drain(zstd::Decoder::with_buffer(bytes), limit, buffer)?,
+            },
         };
         Ok(&buffer[..length])
     }
@@ -110,6 +113,14 @@ impl Compression {
             Err(_) => Err(Error::Damaged(self)),
         }
     }
+}
+
+/// A sound frame that states its size needs no window to be copied from.
+fn unzstd_at_once(bytes: &[u8], limit: usize, buffer: &mut Vec<u8>) -> Option<usize> {
+    let size = zstd::zstd_safe::get_frame_content_size(bytes).ok()?.filter(|&size| size <= limit as u64)?;
+    buffer.clear();
+    buffer.try_reserve(size as usize).ok()?;
+    zstd::zstd_safe::decompress(buffer, bytes).ok().filter(|&length| length <= limit)
 }
 
 /// Compresses with gzip at a level from 0 to 12. The same input always gives the same bytes.

@@ -1,7 +1,7 @@
 //! Downloads and listings.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
@@ -102,6 +102,17 @@ impl Store {
     /// An object's size, or `None` if it does not exist.
     pub async fn head(&self, key: &str) -> Result<Option<u64>> {
         Ok(self.request(key, GetOptions { head: true, ..Default::default() }).await?.map(|found| found.meta.size))
+    }
+
+    /// The path of an object on disk that has exactly `size` bytes, for a caller that reads it itself. It counts as read.
+    pub async fn local_file(&self, key: &str, size: u64) -> Option<PathBuf> {
+        let path = self.location.join(key).local_path()?;
+        tokio::fs::metadata(&path).await.ok().filter(|found| found.is_file() && found.len() == size)?;
+        self.counter.add(|counts| {
+            counts.gets += 1;
+            counts.bytes_read += size;
+        });
+        Some(path)
     }
 
     /// Copies an object of any size to `file`, which appears only once it is whole. False if there is no such object.

@@ -5,9 +5,17 @@
 use std::ops::Range;
 
 use cutout::{Builder, Cutout, mark_changes};
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch, prelude::*, u32x8};
 
 use super::{Error, Result, Window};
+
+/// For indices of 0 to 4 bits: where each of eight starts in a word, and the mask of one.
+static SMALL_INDICES: [([u32; 8], u32); 5] = {
+    const fn of(bits: u32) -> ([u32; 8], u32) {
+        ([0, bits, 2 * bits, 3 * bits, 4 * bits, 5 * bits, 6 * bits, 7 * bits], (1 << bits) - 1)
+    }
+    [of(0), of(1), of(2), of(3), of(4)]
+};
 
 /// Decodes one channel whose labels have `label_bytes`, 4 or 8, in blocks of the shape `block`.
 pub fn decode(bytes: &[u8], label_bytes: usize, block: [usize; 3], window: Window) -> Result<Cutout> {
@@ -17,7 +25,7 @@ pub fn decode(bytes: &[u8], label_bytes: usize, block: [usize; 3], window: Windo
         return Err(Error::Damaged("it is not a compressed_segmentation chunk"));
     }
     let chunk = Chunk { channel, label_words: label_bytes as u32 / 4, block, window };
-    dispatch!(Level::new(), _ => chunk.decode())
+    dispatch!(Level::new(), simd => chunk.decode(simd))
 }
 
 struct Chunk<'a> {
@@ -38,7 +46,7 @@ struct Block<'a> {
 impl<'a> Chunk<'a> {
     /// Finds each voxel's entry in a palette, one row at a time. Only where that changes is a label looked up.
     #[inline(always)]
-    fn decode(&self) -> Result<Cutout> {
+    fn decode(&self, simd: impl Simd) -> Result<Cutout> {
         let Self { block: [block_x, block_y, block_z], window, .. } = *self;
         let blocks_along = |axis: usize| {
             let voxels = window.along(axis);
@@ -59,7 +67,7 @@ impl<'a> Chunk<'a> {
                 let (blocks, first) = (&strip[..xs.len()], (slice + row_in_block) * block_x);
                 if block_x == 8 {
                     for (block, entries) in blocks.iter().zip(entries.as_chunks_mut().0) {
-                        *entries = block.eight_entries(first, self.label_words);
+                        *entries = block.eight_entries(simd, first, self.label_words);
                     }
                 } else {
                     for (block, entries) in blocks.iter().zip(entries.chunks_exact_mut(block_x)) {
@@ -68,7 +76,7 @@ impl<'a> Chunk<'a> {
                         }
                     }
                 }
-                mark_changes(&entries, &mut starts);
+                mark_changes::<4>(simd, bytemuck::cast_slice(&entries), &mut starts);
                 builder.push_row(&starts, window.from[0] - xs.start * block_x, |x| {
                     self.label(entries[x]).unwrap_or_else(|| {
                         is_outside = true;
@@ -125,15 +133,12 @@ impl Block<'_> {
 
     /// The same for eight voxels from a multiple of eight on. With up to four bits each, one word holds them all.
     #[inline(always)]
-    fn eight_entries(&self, first: usize, label_words: u32) -> [u32; 8] {
+    fn eight_entries(&self, simd: impl Simd, first: usize, label_words: u32) -> [u32; 8] {
         match self.indices.get(first / 8 * self.bits..).and_then(<[u8]>::first_chunk) {
             Some(&word) if self.bits <= 4 => {
-                let (word, bits) = (u32::from_le_bytes(word), self.bits as u32);
-                let mut entries = [0; 8];
-                for (x, entry) in (0..).zip(&mut entries) {
-                    *entry = self.palette + ((word >> (x * bits) & ((1 << bits) - 1)) << (label_words - 1));
-                }
-                entries
+                let (shifts, mask) = &SMALL_INDICES[self.bits];
+                let indices = u32x8::splat(simd, u32::from_le_bytes(word)) >> u32x8::from_slice(simd, shifts) & *mask;
+                ((indices << (label_words - 1)) + self.palette).into()
             }
             _ => std::array::from_fn(|x| self.entry(first + x, label_words)),
         }

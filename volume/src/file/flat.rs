@@ -12,7 +12,7 @@ use crate::codec::{self, Window};
 /// Skipping fewer bytes than this takes longer than reading them.
 const WORTH_SKIPPING: usize = 4096;
 
-pub(super) struct Flat {
+pub(crate) struct Flat {
     pub file: File,
     pub element: Element,
     /// The axes from the fastest to the slowest.
@@ -22,7 +22,7 @@ pub(super) struct Flat {
 }
 
 impl Flat {
-    pub fn into_contents(self, shape: [usize; 3]) -> Contents {
+    pub(super) fn into_contents(self, shape: [usize; 3]) -> Contents {
         // Either way a slab is a few MB at most, and spans x.
         let slab = if self.order[0] == 0 { [usize::MAX, 128, 2] } else { [usize::MAX, 2, usize::MAX] };
         Contents {
@@ -33,7 +33,7 @@ impl Flat {
         }
     }
 
-    fn read(&self, window: Window, buffer: &mut Vec<u8>) -> codec::Result<Cutout> {
+    pub fn read(&self, window: Window, buffer: &mut Vec<u8>) -> codec::Result<Cutout> {
         let ([fast, middle, slow], bytes) = (self.order, self.element.bytes);
         let (mut from, mut shape) = (window.from, window.shape);
         let takes_whole_lines = (window.chunk[fast] - shape[fast]) * bytes < WORTH_SKIPPING;

@@ -12,6 +12,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use cutout::Cutout;
+pub(crate) use flat::Flat;
 use store::Store;
 
 use crate::axes::{Axes, Dimension, Unnamed};

@@ -3,11 +3,13 @@
 //! In a bucket, CloudVolume marks a compressed chunk with `Content-Encoding`. On disk it adds a suffix, and copying
 //! such a folder to a bucket or a web server keeps that.
 
+use std::fs::File;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use store::{Compression, ErrorKind, Object, Store};
 
 use super::Encoding;
+use crate::file::Flat;
 use crate::grid::{Cell, Grid};
 use crate::part::download_all;
 use crate::{Error, Part, Reader, Region, Result};
@@ -41,6 +43,17 @@ impl Unsharded {
 
     async fn download(&self, store: &Store, cell: Cell) -> Result<Part> {
         let met = self.met.load(Relaxed);
+        if let (Encoding::Raw(element), 1) = (self.encoding, met) {
+            // Uncompressed chunks on disk are read only as they are decoded, and only as far as they are needed.
+            let size = cell.chunk.voxels() * element.bytes as u64;
+            if let Some(path) = store.local_file(&cell.chunk.to_string(), size).await {
+                let plane = size / cell.chunk.shape()[2] as u64;
+                return Part::encoded(cell, path.display().to_string(), 0, move |buffer| {
+                    let plane_start = Box::new(move |z| z as u64 * plane);
+                    Flat { file: File::open(path)?, element, order: [0, 1, 2], plane_start }.read(cell.window(), buffer)
+                });
+            }
+        }
         let (likely, unlikely): (Vec<_>, Vec<_>) = (0..SUFFIXES.len()).partition(|index| met >> index & 1 == 1);
         // Asking for every suffix of every absent chunk would make a sparse volume cost four times the requests.
         let tries_all = met == 0 || store.location().local_path().is_some();
