@@ -12,6 +12,9 @@ pub enum Error {
     /// The workers behind a queue cannot be found or cannot run the job.
     #[error(transparent)]
     Fleet(#[from] fleet::Error),
+    /// The job could not be priced.
+    #[error(transparent)]
+    Cost(#[from] cost::Error),
     /// The job ran and ended short. The text names the causes.
     #[error("{0}")]
     Ended(String),

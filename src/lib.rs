@@ -1,11 +1,13 @@
 //! The `skelfleet` command: flags in, text out.
 
+mod budget;
 pub mod commands;
 mod error;
 pub mod flags;
 #[cfg(feature = "lambda")]
 mod lambda;
 mod logging;
+mod money;
 mod progress;
 mod published;
 mod signals;

@@ -84,6 +84,7 @@ pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
         lines.push(format!("{} counted as background.", count(report.absent_chunks, "absent chunk")));
     }
     lines.extend(link_line(&report.link));
+    lines.extend(report.cost.as_ref().map(crate::money::account_line));
     lines
 }
 
@@ -125,6 +126,7 @@ pub(crate) fn ending(job: &Job, status: &Status) -> String {
     let (out, causes) = (job.location(), failure_lines(status));
     match (status.outcome, &causes[..]) {
         (Some(Outcome::Cancelled), _) => format!("the job was cancelled; `skelfleet retry {out}` goes on with it"),
+        (Some(Outcome::OverBudget), _) => causes.join("\n"),
         (_, [cause]) => format!("{cause}\nThe job in {out} is unfinished. Mend that, and the same command resumes it."),
         _ => format!(
             "tasks failed:\n  {}\nThe job in {out} is unfinished. Mend them, and the same command resumes it.",

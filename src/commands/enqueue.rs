@@ -5,8 +5,8 @@ use queue::{Address, Queue};
 use tasks::{Job, Plan, Progress};
 
 use crate::{
-    Result,
-    flags::{JobFlags, MachineFlags},
+    Result, budget::{self, Venue},
+    flags::{CostFlags, JobFlags, MachineFlags},
     say,
     summary::count,
     workers::{self, Workers},
@@ -21,6 +21,9 @@ pub struct Enqueue {
     /// The job.
     #[command(flatten)]
     pub job: JobFlags,
+    /// Its prices and its budget.
+    #[command(flatten)]
+    pub cost: CostFlags,
 }
 
 impl Enqueue {
@@ -37,7 +40,13 @@ impl Enqueue {
         if let Some(workers) = &workers {
             workers::check(&workers.fleet, &plan)?;
         }
-        submit_and_summarize(&Job::begin(plan).await?, &*queue, &address, workers).await
+        let venue = match (&workers, &address) {
+            (Some(workers), _) => Venue::Fleet(&workers.fleet),
+            (None, Address::File(_)) => Venue::Here,
+            (None, _) => Venue::Cloud,
+        };
+        let job = budget::begin(plan, &self.cost, &MachineFlags::default(), venue).await?;
+        submit_and_summarize(&job, &*queue, &address, workers).await
     }
 }
 
@@ -60,7 +69,10 @@ pub(super) async fn submit_and_summarize(
     let left = count(tasks_left, &format!("{} task", progress.phase));
     say!("Job {} is on {address}, with {left} to do. Workers take it from there.", job.id());
     match workers {
-        Some(workers) => workers.wake(tasks_left.into()).await,
+        Some(workers) => {
+ let estimate = job.terms().await?.and_then(|terms| terms.estimate);
+ workers.wake(estimate.map_or(tasks_left, |estimate| estimate.vcpus.min(tasks_left)).into()).await;
+}
         None => say!("  skelfleet work --queue {address}"),
     }
     say!("  skelfleet status {} --watch", job.location());

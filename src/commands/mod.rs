@@ -6,6 +6,7 @@ pub mod completions;
 pub mod demo;
 pub mod doctor;
 pub mod enqueue;
+pub mod estimate;
 pub mod export;
 pub mod merge;
 pub mod prepare;
@@ -28,6 +29,8 @@ pub enum Command {
     Demo(demo::Demo),
     /// Skeletonize a volume on this machine
     Run(run::Run),
+    /// Tell a job's price and time before it runs, and write nothing
+    Estimate(estimate::Estimate),
     /// Submit a job to a queue, for workers to carry through to its end
     Enqueue(enqueue::Enqueue),
     /// Store a job with no queue, for a cluster's array jobs to run with `work --job`
@@ -48,7 +51,7 @@ pub enum Command {
     Preview(preview::Preview),
     /// Show a job's progress, its failures and where its time went
     Status(status::Status),
-    /// Go on with a job that failed or was cancelled
+    /// Go on with a job that failed, was cancelled or passed its budget
     Retry(retry::Retry),
     /// Stop a job, keeping what it has done
     Cancel(cancel::Cancel),
@@ -64,6 +67,7 @@ impl Command {
         match self {
             Self::Demo(command) => command.run().await,
             Self::Run(command) => command.run().await,
+            Self::Estimate(command) => command.run().await,
             Self::Enqueue(command) => command.run().await,
             Self::Prepare(command) => command.run().await,
             Self::Work(command) => command.run().await,

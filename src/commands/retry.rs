@@ -5,7 +5,7 @@ use queue::Address;
 
 use crate::{
     Result,
-    flags::{MachineFlags, OutFlag},
+    flags::{MachineFlags, OutFlag, parse_dollars},
     workers::Workers,
 };
 
@@ -20,6 +20,9 @@ pub struct Retry {
     /// From now on, take an absent chunk for background even where it cuts an object
     #[arg(long)]
     fill_missing: bool,
+    /// A new budget in dollars, for the whole job with what it has spent
+    #[arg(long, value_name = "USD", value_parser = parse_dollars)]
+    budget: Option<f64>,
     #[command(flatten)]
     machine: MachineFlags,
 }
@@ -37,6 +40,7 @@ impl Retry {
             }
             None => None,
         };
+        crate::budget::allow_more(&job, self.budget).await?;
         job.amend(self.fill_missing, false).await?;
         job.reopen().await?;
         match shared {

@@ -7,8 +7,8 @@ use queue::SqliteQueue;
 use tasks::{Job, Options, Outcome, Plan, Report, Request, Standing, Worker};
 
 use crate::{
-    Error, Result,
-    flags::{JobFlags, MachineFlags},
+    Error, Result, budget::{self, Venue},
+    flags::{CostFlags, JobFlags, MachineFlags},
     progress, say, signals, summary,
 };
 
@@ -18,6 +18,9 @@ pub struct Run {
     /// The job.
     #[command(flatten)]
     pub job: JobFlags,
+    /// Its prices and its budget.
+    #[command(flatten)]
+    pub cost: CostFlags,
     /// What it may use.
     #[command(flatten)]
     pub machine: MachineFlags,
@@ -25,7 +28,11 @@ pub struct Run {
 
 impl Run {
     pub(super) async fn run(self) -> Result {
-        plan_and_run(self.job.request()?, &self.machine).await
+        if self.cost.budget.is_none() && self.cost.target.is_none() {
+            return plan_and_run(self.job.request()?, &self.machine).await;
+        }
+        let plan = Plan::new(self.job.request()?).await?;
+        resume_and_summarize(budget::begin(plan, &self.cost, &self.machine, Venue::Here).await?, &self.machine).await
     }
 }
 

@@ -74,6 +74,9 @@ fn lines(job: &Job, status: &tasks::Status, in_full: bool) -> Vec<String> {
         lines.push(format!("Slowest: {}", slowest.collect::<Vec<_>>().join(", ")));
         lines.push(format!("Requests: {gets} GET, {puts} PUT, {lists} LIST"));
     }
+    if status.report.is_none() {
+        lines.extend(status.cost.as_ref().map(crate::money::account_line));
+    }
     if matches!(status.outcome, Some(Outcome::Failed | Outcome::Cancelled)) {
         lines.push(format!("`skelfleet retry {}` goes on with it.", job.location()));
     }

@@ -1,5 +1,6 @@
 //! The flags that several commands share. Job flags keep Igneous's names and defaults.
 
+mod cost;
 mod extras;
 mod input;
 mod labels;
@@ -15,7 +16,8 @@ pub use machine::MachineFlags;
 use store::Location;
 use tasks::{Job, Request};
 
-pub use self::{input::InputFlags, merge::MergeFlags, teasar::TeasarFlags};
+pub(crate) use self::cost::{parse_dollars, parse_positive};
+pub use self::{cost::CostFlags, input::InputFlags, merge::MergeFlags, teasar::TeasarFlags};
 use crate::Result;
 
 /// Everything that describes a job.
@@ -80,7 +82,7 @@ impl OutFlag {
     }
 }
 
-fn parse_shape(text: &str) -> Result<[u32; 3], &'static str> {
+pub(crate) fn parse_shape(text: &str) -> Result<[u32; 3], &'static str> {
     let sides: Option<Vec<u32>> = text.split([',', 'x']).map(|side| side.trim().parse().ok()).collect();
     sides.and_then(|sides| sides.try_into().ok()).ok_or("expected three whole numbers, such as 512,512,512")
 }

@@ -66,6 +66,10 @@ impl Advance<'_> {
         let Some(mut progress) = survey.progress else { return job.end(Outcome::Done, None).await.map(|_| None) };
         progress.queue = self.address.map(String::from);
         progress.generation = last.as_ref().map_or(0, |last| last.generation).max(self.generation);
+        progress.audit_at = last.as_ref().and_then(|last| last.audit_at);
+        if let Some(cause) = job.audit(&mut progress).await? {
+            return job.end(Outcome::OverBudget, Some(cause)).await.map(|_| None);
+        }
         let pending = &survey.pending;
         match (last.filter(|last| last.phase == progress.phase), sending) {
             (Some(last), Sending::IfDue(lease)) if last.is_sent => {

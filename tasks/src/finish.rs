@@ -4,7 +4,7 @@ use merge::Merger;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Job, JobId, Link, Notes, Result, Spec, TargetCounts, Time, Usage,
+    Account, Error, Job, JobId, Link, Notes, Result, Spec, TargetCounts, Time, Usage,
     job::{FORMAT_VERSION, program, read_json, to_json},
 };
 
@@ -39,6 +39,8 @@ pub struct Report {
     pub link: Link,
     /// Where time and requests went.
     pub usage: Usage,
+    /// What it cost, beside what was expected, if it was estimated or had a budget.
+    pub cost: Option<Account>,
     /// The input and every parameter.
     pub spec: Spec,
 }
@@ -67,8 +69,12 @@ pub(crate) async fn census(merger: &Merger) -> Result<Census> {
 
 impl Job {
     pub(crate) async fn finish(&self, merger: &Merger) -> Result<()> {
+        let gets_before = self.out.counts().gets;
         let (census, result) = (census(merger).await?, merger.report().await?);
-        let (link, usage, fill_missing) = tokio::try_join!(self.link(), self.usage(), self.learn_fill_missing())?;
+        let (link, mut usage, fill_missing, terms) =
+            tokio::try_join!(self.link(), self.usage(), self.learn_fill_missing(), self.terms())?;
+        // No ledger has this task's own reads.
+        usage.output.gets += self.out.counts().gets - gets_before;
         let report = Report {
             version: FORMAT_VERSION,
             id: self.id(),
@@ -87,6 +93,7 @@ impl Job {
             }),
             result,
             link,
+            cost: terms.map(|terms| terms.account(&usage, self.created().elapsed())),
             usage,
             spec: self.spec().clone(),
         };

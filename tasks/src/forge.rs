@@ -64,11 +64,11 @@ impl Drop for CancelOnDrop {
 /// Downloads and skeletonizes one cutout. It writes nothing, and dropping the future cancels it.
 pub async fn forge(machine: &Machine, spec: &Spec, volume: &Volume, task: u32, fill_missing: bool) -> Result<Forged> {
     let cut = spec.grid().cut(task);
-    let min = from_fn(|axis| spec.geometry.voxel_offset[axis] + i64::from(cut.origin[axis]));
-    let own = Region::new(min, from_fn(|axis| cut.size[axis] as usize - usize::from(cut.seams[axis][1])));
+    let region = spec.region(&cut);
+    let own = Region::new(region.min, from_fn(|axis| cut.size[axis] as usize - usize::from(cut.seams[axis][1])));
 
     let started = Instant::now();
-    let fetched = volume.fetch(Region::new(min, cut.size.map(|side| side as usize))).await?;
+    let fetched = volume.fetch(region).await?;
     let mut requests = fetched.counts();
     let mut notes = Notes {
         present_chunks: fetched.present_chunks(),

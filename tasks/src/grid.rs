@@ -4,6 +4,8 @@ use std::array::from_fn;
 
 use merge::{Geometry, fragment::Cut};
 
+use crate::{Error, Result};
+
 /// The forge tasks of a job, numbered with x fastest.
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
@@ -30,6 +32,13 @@ impl Grid {
     /// Tasks in all.
     pub fn count(&self) -> u64 {
         self.size().into_iter().fold(1, |count, side| count.saturating_mul(side.into()))
+    }
+
+    /// The same, or an error if they are too many.
+    pub(crate) fn checked_count(&self) -> Result<u64> {
+        let (count, most) = (self.count(), Self::MOST_TASKS);
+        let problem = format!("gives {count} tasks, and the limit is {most}; use a larger one or a coarser --mip");
+        if count > most { Err(Error::Flag { flag: "shape", problem }) } else { Ok(count) }
     }
 
     /// A task's cutout: its own voxels, and one more on each high side that has a neighbour.

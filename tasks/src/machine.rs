@@ -80,10 +80,15 @@ impl Machine {
         (bytes / MIB).clamp((all / self.threads() as u32).into(), all.into()) as u32
     }
 
+    /// How many tasks of this size may compute at once.
+    pub(crate) fn at_once(&self, bytes: u64) -> usize {
+        (self.all_permits() / self.permits_for(bytes)) as usize
+    }
+
     /// How many tasks to hold at once: those that compute, and enough more to hide the wait for the network.
     pub(crate) fn capacity(&self) -> usize {
         let pace = lock(&self.pace);
-        let computing = (self.all_permits() / self.permits_for(pace.task_bytes)) as usize;
+        let computing = self.at_once(pace.task_bytes);
         // Thrice, since a task also waits for its message and its markers, and waits vary.
         let to_hide = (3.0 * computing as f64 * pace.waiting / pace.computing.max(1e-6)).ceil() as usize;
         let fit = (self.memory / DOWNLOADS_SHARE / pace.download_bytes.max(1)) as usize;

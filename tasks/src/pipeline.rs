@@ -5,9 +5,10 @@ use std::{collections::HashSet, path::PathBuf, sync::atomic::Ordering::Relaxed, 
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use merge::{Merger, Step, Tracing, fragment};
+use store::Store;
 
 use crate::{
-    Error, Forged, Job, Machine, Phase, Result, Seconds, Task, finish::REPORT_FILE, forge, machine::forge_bytes,
+    Error, Forged, Job, Machine, Phase, Result, Seconds, Spec, Task, finish::REPORT_FILE, forge, machine::forge_bytes,
 };
 
 /// The work of a job. The worker loop knows no more of it than this.
@@ -41,25 +42,8 @@ impl Pipeline {
     }
 
     async fn merger(&self, job: &Job) -> Result<Merger> {
-        let (spec, params) = (job.spec(), &job.spec().teasar);
-        Ok(Merger {
-            fragments: job.fragments().await?,
-            work: job.work.child("merge")?,
-            out: job.out.clone(),
-            scratch: scratch(job),
-            forge_tasks: spec.grid().count() as u32,
-            geometry: spec.geometry.clone(),
-            tracing: Tracing {
-                scale: params.scale,
-                constant: params.constant,
-                soma_scale: params.soma_scale,
-                soma_const: params.soma_const,
-                dust_threshold: params.dust_threshold,
-            },
-            extras: merge::Extras { dust_global: spec.extras.dust_global, has_areas: spec.extras.cross_section > 0 },
-            settings: spec.merge.clone(),
-            pool: Some(self.machine.pool().clone()),
-        })
+        let (fragments, work) = (job.fragments().await?, job.work.child("merge")?);
+        Ok(Merger { fragments, work, scratch: scratch(job), ..merger_in(&job.out, job.spec(), &self.machine) })
     }
 
     async fn forge(&self, job: &Job, number: u32) -> Result<Forged> {
@@ -118,6 +102,29 @@ impl Pipeline {
             }
             return Ok(Some(Seconds { merge: started.elapsed().as_secs_f64(), ..Seconds::default() }));
         }
+    }
+}
+
+/// A merger that has one folder for everything, and none on disk.
+pub(crate) fn merger_in(out: &Store, spec: &Spec, machine: &Machine) -> Merger {
+    let params = &spec.teasar;
+    Merger {
+        fragments: out.clone(),
+        work: out.clone(),
+        out: out.clone(),
+        scratch: PathBuf::new(),
+        forge_tasks: spec.grid().count() as u32,
+        geometry: spec.geometry.clone(),
+        tracing: Tracing {
+            scale: params.scale,
+            constant: params.constant,
+            soma_scale: params.soma_scale,
+            soma_const: params.soma_const,
+            dust_threshold: params.dust_threshold,
+        },
+        extras: merge::Extras { dust_global: spec.extras.dust_global, has_areas: spec.extras.cross_section > 0 },
+        settings: spec.merge.clone(),
+        pool: Some(machine.pool().clone()),
     }
 }
 

@@ -33,6 +33,8 @@ pub struct Progress {
     pub(crate) checked_at: Time,
     /// Since when the queue has been empty with no task ending.
     pub(crate) stalled_at: Option<Time>,
+    /// When to add up the spending next, if the job has a budget.
+    pub(crate) audit_at: Option<Time>,
 }
 
 impl Progress {
@@ -93,6 +95,7 @@ impl Job {
                 generation: 0,
                 checked_at: now,
                 stalled_at: None,
+                audit_at: None,
             });
             break;
         }
@@ -107,6 +110,6 @@ impl Job {
     /// Makes the next look send the phase's missing tasks.
     pub(crate) async fn mark_unsent(&self) -> Result<()> {
         let Some(last) = self.progress().await? else { return Ok(()) };
-        Ok(self.state.put(PROGRESS, to_json(&Progress { is_sent: false, ..last })).await?)
+        Ok(self.state.put(PROGRESS, to_json(&Progress { is_sent: false, audit_at: None, ..last })).await?)
     }
 }

@@ -1,11 +1,11 @@
 //! Everything that decides a job's result.
 
-use merge::{Geometry, Settings};
+use merge::{Geometry, Settings, fragment::Cut};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use store::Location;
 use teasar::Params;
-use volume::Source;
+use volume::{Region, Source};
 
 use crate::{Error, Extras, Grid, Result, Targets};
 
@@ -43,6 +43,12 @@ impl Spec {
         crate::machine::forge_bytes(self.grid().cut(0).size)
     }
 
+    /// A cutout, in the volume's own coordinates.
+    pub(crate) fn region(&self, cut: &Cut) -> Region {
+        let min = std::array::from_fn(|axis| self.geometry.voxel_offset[axis] + i64::from(cut.origin[axis]));
+        Region::new(min, cut.size.map(|side| side as usize))
+    }
+
     /// Refuses values that have no meaning, naming the first by its flag.
     pub fn validate(&self) -> Result<()> {
         self.teasar.validate()?;
@@ -55,12 +61,7 @@ impl Spec {
         if (0..3).any(|axis| self.geometry.inclusive_min[axis] >= self.geometry.exclusive_max[axis]) {
             return refuse("has nothing to cut: the volume, or the range of it, has no voxels".into());
         }
-        let (count, most) = (self.grid().count(), Grid::MOST_TASKS);
-        if count > most {
-            return refuse(format!(
-                "gives {count} tasks, and the limit is {most}; use a larger one or a coarser --mip"
-            ));
-        }
+        self.grid().checked_count()?;
         let largest = self.grid().cut(0).size.map(|side| side as usize);
         cutout::check_shape(largest).or_else(|cause| refuse(format!("cannot be used: {cause}")))
     }

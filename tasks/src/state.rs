@@ -29,6 +29,8 @@ pub enum Outcome {
     Failed,
     /// A user stopped it.
     Cancelled,
+    /// It spent more than its budget.
+    OverBudget,
 }
 
 impl fmt::Display for Outcome {
@@ -37,6 +39,7 @@ impl fmt::Display for Outcome {
             Self::Done => "is done",
             Self::Failed => "has failed",
             Self::Cancelled => "was cancelled",
+            Self::OverBudget => "is over its budget",
         })
     }
 }

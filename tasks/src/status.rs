@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::{
-    Error, Failure, Job, JobId, Outcome, Phase, Progress, Report, Result, Standing, Steps, Time, Usage,
+    Account, Error, Failure, Job, JobId, Outcome, Phase, Progress, Report, Result, Standing, Steps, Time, Usage,
     progress::Survey,
 };
 
@@ -38,6 +38,8 @@ pub struct Status {
     pub failures: Vec<Failure>,
     /// Where time and requests went.
     pub usage: Usage,
+    /// What it has cost so far, if it was estimated or has a budget.
+    pub cost: Option<Account>,
     /// What the job made, once it is done.
     pub report: Option<Report>,
     /// The same counts as a worker sees them, unless every phase is whole.
@@ -83,6 +85,11 @@ impl Job {
         survey.failed.truncate(MOST_FAILURES_SHOWN);
         let progress = survey.progress;
         let (tasks_per_second, eta_seconds) = progress.as_ref().and_then(Progress::rate_and_eta).unzip();
+        let age = end.map_or(Time::now(), |end| end.at).since(self.created());
+        let cost = match &report {
+            Some(report) => report.cost.clone(),
+            None => self.terms().await?.map(|terms| terms.account(&usage, age)),
+        };
         Ok(Status {
             id: self.id(),
             created: self.created(),
@@ -97,6 +104,7 @@ impl Job {
             eta_seconds,
             failures: self.failures(survey.failed).await?,
             usage,
+            cost,
             report,
             progress,
         })

@@ -1,6 +1,7 @@
 //! The real binary, end to end, on volumes that the tests make.
 
 mod common;
+mod cost;
 mod extras;
 #[path = "../../volume/tests/fixtures/mod.rs"]
 mod fixtures;

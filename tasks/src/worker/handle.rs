@@ -12,7 +12,7 @@ use tracing::{Instrument, debug, error, info, info_span, warn};
 
 use super::{Worker, backoff, known::Known};
 use crate::{
-    Error, Outcome, Phase, Result, Seconds, Standing, Task,
+    Error, Outcome, Phase, Result, Seconds, Standing, Task, Time,
     advance::{Advance, Sending},
     clean::{WATCH_INTERVAL, remove_own_folders},
     message::Message,
@@ -108,6 +108,10 @@ impl Worker {
             Ok(Some(last)) if last.generation > generation => return Ok(Verdict::Delete),
             Ok(last) => {
                 known.memory().has_news = false;
+                // An audit should see this worker's own time, and a missed ledger only makes it late.
+                if last.as_ref().is_some_and(|last| last.audit_at.is_some_and(|due| due <= Time::now())) {
+                    self.write_ledger(known).await.ok();
+                }
                 advance.step(job, last, Sending::IfDue(lease)).await
             }
             Err(error) => Err(error),

@@ -1,0 +1,133 @@
+//! A job's prices, estimate and budget, and what it has spent against them.
+
+use std::time::Duration;
+
+use cost::{Bill, Estimate, Rates, Requests, Used};
+use serde::{Deserialize, Serialize};
+use store::Counts;
+
+use crate::{
+    Job, Phase, Progress, Result, Time, Usage,
+    job::{read_json, to_json},
+};
+
+const TERMS: &str = "terms.json";
+/// An audit reads every worker's ledger, so a larger fleet is audited less often: this long for each worker.
+const AUDIT_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_AUDIT_PAUSE: Duration = Duration::from_secs(30);
+
+/// What a job was submitted under. It changes no byte of the result, so it is not part of the spec.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    /// The most dollars that the job may spend.
+    pub budget_usd: Option<f64>,
+    /// The kind of fleet whose prices apply.
+    pub target: String,
+    /// Those prices.
+    pub rates: Rates,
+    /// What was expected, unless the sample failed.
+    pub estimate: Option<Expected>,
+}
+
+/// The part of an [`Estimate`] that is kept with the job. Each field is as it is there.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct Expected {
+    pub total_usd: f64,
+    pub total_usd_interval: [f64; 2],
+    pub usd: Bill,
+    pub cpu_hours: f64,
+    pub wall_seconds: f64,
+    pub vcpus: u32,
+    pub slowest_task_seconds: f64,
+    pub scratch_bytes: u64,
+}
+
+impl From<&Estimate> for Expected {
+    fn from(estimate: &Estimate) -> Self {
+        let &Estimate {
+            total_usd,
+            total_usd_interval,
+            usd,
+            cpu_hours,
+            wall_seconds,
+            vcpus,
+            slowest_task_seconds,
+            scratch_bytes,
+            ..
+        } = estimate;
+        Self { total_usd, total_usd_interval, usd, cpu_hours, wall_seconds, vcpus, slowest_task_seconds, scratch_bytes }
+    }
+}
+
+/// What the workers' ledgers come to, beside what was expected.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    /// The dollars spent.
+    pub actual_usd: f64,
+    /// The same, by item.
+    pub actual: Bill,
+    /// The time since the job was planned.
+    pub wall_seconds: f64,
+    /// See [`Terms::estimate`].
+    pub estimate: Option<Expected>,
+    /// See [`Terms::budget_usd`].
+    pub budget_usd: Option<f64>,
+    /// See [`Terms::target`].
+    pub target: String,
+}
+
+impl Terms {
+    /// Prices what a job of this age has used.
+    pub fn account(&self, usage: &Usage, age: Duration) -> Account {
+        let held = if self.rates.bills_idle { usage.thread_seconds } else { usage.seconds.total() };
+        let actual = self.rates.bill(&Used {
+            vcpu_seconds: held + usage.workers as f64 * self.rates.start_seconds,
+            tasks: usage.tasks as f64,
+            polls: 0.0,
+            input: requests(usage.input),
+            output: requests(usage.output),
+            wall_seconds: age.as_secs_f64(),
+        });
+        let Self { budget_usd, target, estimate, .. } = self.clone();
+        Account { actual_usd: actual.total(), actual, wall_seconds: age.as_secs_f64(), estimate, budget_usd, target }
+    }
+}
+
+fn requests(counts: Counts) -> Requests {
+    let [gets, puts, lists, bytes_read, bytes_written] =
+        [counts.gets, counts.puts, counts.lists, counts.bytes_read, counts.bytes_written].map(|count| count as f64);
+    Requests { gets, puts, lists, bytes_read, bytes_written }
+}
+
+impl Job {
+    /// The job's terms, if it was estimated or has a budget.
+    pub async fn terms(&self) -> Result<Option<Terms>> {
+        read_json(&self.state, TERMS).await
+    }
+
+    /// Stores or replaces them. Workers follow at their next look.
+    pub async fn set_terms(&self, terms: &Terms) -> Result<()> {
+        Ok(self.state.put(TERMS, to_json(terms)).await?)
+    }
+
+    /// If it is time, adds up the ledgers. Returns why the job must stop, if it has passed its budget.
+    pub(crate) async fn audit(&self, progress: &mut Progress) -> Result<Option<String>> {
+        // Stopping before the report would save nothing.
+        if progress.phase == Phase::Finish || progress.audit_at.is_some_and(|due| due > Time::now()) {
+            return Ok(None);
+        }
+        let Some(terms @ Terms { budget_usd: Some(budget), .. }) = self.terms().await? else { return Ok(None) };
+        let usage = self.usage().await?;
+        let pause = AUDIT_PAUSE.mul_f64(usage.workers as f64).min(LONGEST_AUDIT_PAUSE);
+        progress.audit_at = Some(Time::now() + pause);
+        let spent = terms.account(&usage, self.created().elapsed()).actual_usd;
+        Ok((spent > budget).then(|| {
+            let ([spent, budget], out) = ([spent, budget].map(cost::dollars), self.location());
+            format!(
+                "the job has spent {spent}, and its budget is {budget}; `skelfleet retry {out} --budget USD` goes on"
+            )
+        }))
+    }
+}
