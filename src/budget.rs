@@ -39,8 +39,13 @@ impl Venue<'_> {
 
 /// Prices workers of the fleet's size, and no more of them than it allows.
 fn fit_to(fleet: &Fleet, setting: &mut Setting) {
-    let [vcpus, most_vcpus] = [fleet.threads, fleet.threads.saturating_mul(fleet.max_workers)].map(|count| count.clamp(1, 1 << 20) as u32);
-    setting.prices.targets.entry(setting.target.clone()).and_modify(|target| (target.vcpus, target.most_vcpus) = (vcpus, most_vcpus));
+    let [vcpus, most_vcpus] =
+        [fleet.threads, fleet.threads.saturating_mul(fleet.max_workers)].map(|count| count.clamp(1, 1 << 20) as u32);
+    setting
+        .prices
+        .targets
+        .entry(setting.target.clone())
+        .and_modify(|target| (target.vcpus, target.most_vcpus) = (vcpus, most_vcpus));
 }
 
 fn needs(estimate: &Estimate) -> Needs {
@@ -58,8 +63,8 @@ pub(crate) async fn begin(plan: Plan, flags: &CostFlags, machine: &MachineFlags,
     let machine = machine.machine()?;
     let mut setting = flags.setting(venue.target(), machine.threads(), &plan.spec.source.location, &plan.out)?;
     if let Venue::Fleet(fleet) = venue {
- fit_to(fleet, &mut setting);
-}
+        fit_to(fleet, &mut setting);
+    }
     // `Job::begin` names whatever is wrong with the folder.
     if let Ok(job) = Job::open(&plan.out).await
         && (flags.budget.is_none() || job.spec() != &plan.spec || job.terms().await?.is_some())
@@ -80,9 +85,9 @@ pub(crate) async fn begin(plan: Plan, flags: &CostFlags, machine: &MachineFlags,
     if let Ok(estimate) = &estimate {
         say!("{}", money::estimate_in_brief(estimate).join("\n"));
         check(estimate, flags.budget)?;
- if let Venue::Fleet(fleet) = venue {
- fleet.check_size(needs(estimate))?;
-}
+        if let Venue::Fleet(fleet) = venue {
+            fleet.check_size(needs(estimate))?;
+        }
     }
     let job = Job::begin(plan).await?;
     let estimate = estimate.inspect_err(|error| note!("There is no estimate, since a sampled task failed: {error}"));

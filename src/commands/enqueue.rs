@@ -5,7 +5,8 @@ use queue::{Address, Queue};
 use tasks::{Job, Plan, Progress};
 
 use crate::{
-    Result, budget::{self, Venue},
+    Result,
+    budget::{self, Venue},
     flags::{CostFlags, JobFlags, MachineFlags},
     say,
     summary::count,
@@ -70,9 +71,9 @@ pub(super) async fn submit_and_summarize(
     say!("Job {} is on {address}, with {left} to do. Workers take it from there.", job.id());
     match workers {
         Some(workers) => {
- let estimate = job.terms().await?.and_then(|terms| terms.estimate);
- workers.wake(estimate.map_or(tasks_left, |estimate| estimate.vcpus.min(tasks_left)).into()).await;
-}
+            let estimate = job.terms().await?.and_then(|terms| terms.estimate);
+            workers.wake(estimate.map_or(tasks_left, |estimate| estimate.vcpus.min(tasks_left)).into()).await;
+        }
         None => say!("  skelfleet work --queue {address}"),
     }
     say!("  skelfleet status {} --watch", job.location());

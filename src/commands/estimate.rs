@@ -73,8 +73,12 @@ impl Estimate {
         let (request, machine, flags) = (self.job.request()?, self.machine.machine()?, &self.what_if);
         let volume = request.source.location.clone();
         if let (Some(size), Some(task_seconds)) = (flags.size, flags.task_seconds) {
-            let setting =
-                self.cost.setting(Prices::USUAL_TARGET, machine.threads(), &volume, request.out.as_ref().unwrap_or(&volume))?;
+            let setting = self.cost.setting(
+                Prices::USUAL_TARGET,
+                machine.threads(),
+                &volume,
+                request.out.as_ref().unwrap_or(&volume),
+            )?;
             let input = if flags.google_input { Place::Cloud("google") } else { setting.input };
             let what_if = WhatIf { size, chunk: flags.chunk_size, sharded: flags.sharded_input, task_seconds };
             return price(what_if.forecast(&request)?, &Setting { input, ..setting });

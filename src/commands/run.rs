@@ -7,7 +7,8 @@ use queue::SqliteQueue;
 use tasks::{Job, Options, Outcome, Plan, Report, Request, Standing, Worker};
 
 use crate::{
-    Error, Result, budget::{self, Venue},
+    Error, Result,
+    budget::{self, Venue},
     flags::{CostFlags, JobFlags, MachineFlags},
     progress, say, signals, summary,
 };

@@ -17,7 +17,7 @@ const INDEX_SECONDS: f64 = 3e-6;
 /// A record's bytes in a merge task's own file, in a `.spatial` file and in the index.
 const SUMMARY_BYTES: f64 = 40.0;
 const SPATIAL_BYTES: f64 = 60.0;
-const INDEX_BYTES: f64 = 90.0;
+const INDEX_BYTES: f64 = 80.0;
 
 /// A job, as far as its price depends on it.
 #[derive(Clone, Debug)]
@@ -90,12 +90,12 @@ impl WhatIf {
         let totals = Totals {
             forge_seconds,
             input_gets: if sharded { chunks.min(tasks * ranges) + tasks * indexes } else { chunks },
-            input_bytes: chunks * voxels(chunk) * 0.07,
-            fragment_bytes: cubes * 3e6,
-            unpacked_bytes: cubes * 4e6,
-            records: cubes * 8000.0,
-            merge_seconds: forge_seconds * 0.1,
-            skeletons: cubes * 2000.0,
+            input_bytes: chunks * voxels(chunk) * 0.06,
+            fragment_bytes: cubes * 2e6,
+            unpacked_bytes: cubes * 2.8e6,
+            records: cubes * 6500.0,
+            merge_seconds: forge_seconds * 0.17,
+            skeletons: cubes * 5000.0,
             skeleton_bytes: cubes * 10e6,
         };
         Ok(Forecast { workload: totals.workload(&geometry, &request.merge), layout, sample: None })
@@ -146,7 +146,7 @@ impl Totals {
                 Phase::Merge(Step::Publish) => (0.0, [2.0, 0.0, 2.0], [0.0; 2]),
                 Phase::Merge(Step::Index) => (
                     records * INDEX_SECONDS,
-                    [(spatials + merges) * section, (index_bytes / 32e6).floor(), 0.0],
+                    [(spatials + merges) * section, (index_bytes / 16e6).floor(), 0.0],
                     [summaries, index_bytes],
                 ),
                 Phase::Finish => (0.0, [notes + merges, 0.0, 1.0], [0.0; 2]),
