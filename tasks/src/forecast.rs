@@ -13,7 +13,7 @@ const TASK_SECONDS: f64 = 0.001;
 const REGROUP_SECONDS: f64 = 12e-9;
 /// ...a record's row in a `.spatial` file, and its rows in the index.
 const SPATIAL_SECONDS: f64 = 1e-6;
-const INDEX_SECONDS: f64 = 3e-6;
+const INDEX_SECONDS: f64 = 1.5e-6;
 /// A record's bytes in a merge task's own file, in a `.spatial` file and in the index.
 const SUMMARY_BYTES: f64 = 40.0;
 const SPATIAL_BYTES: f64 = 60.0;
@@ -143,7 +143,7 @@ impl Totals {
                     [spatials * merges * section, geometry.cell_count() as f64, 0.0],
                     [summaries / 2.0, records * SPATIAL_BYTES + summaries / 2.0],
                 ),
-                Phase::Merge(Step::Publish) => (0.0, [2.0, 0.0, 2.0], [0.0; 2]),
+                Phase::Merge(Step::Publish) => (0.0, [2.0 + merges * (1.0 + section), 1.0, 2.0], [0.0; 2]),
                 Phase::Merge(Step::Index) => (
                     records * INDEX_SECONDS,
                     [(spatials + merges) * section, (index_bytes / 16e6).floor(), 0.0],
