@@ -4,6 +4,8 @@
 FROM rust:1.95-bullseye AS build
 WORKDIR /src
 COPY . .
+# The final image has no zlib to link to.
+ENV LIBZ_SYS_STATIC=1
 RUN cargo build --release --locked --features lambda --bin skelfleet \
     && install -D --strip target/release/skelfleet out/skelfleet
 

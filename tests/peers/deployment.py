@@ -3,6 +3,7 @@
 import contextlib
 import fnmatch
 import json
+import math
 import os
 import re
 import subprocess
@@ -193,3 +194,27 @@ def lambda_environment(aws: Endpoint, calls: Calls, function: dict[str, Any]) ->
             }
         finally:
             calls.is_over = True
+
+
+def scaled(resources: Resources, running: int, backlog: dict[str, int]) -> int:
+    """The fleet's size once its alarms have seen these metrics. Their arithmetic is Python's too."""
+    functions = {"IF": lambda test, yes, no: yes if test else no, "FILL": lambda value, _: value, "CEIL": math.ceil}
+    policy = resources["aws_appautoscaling_policy.backlog[0]"]["step_scaling_policy_configuration"][0]
+    assert policy["adjustment_type"] == "ExactCapacity"
+    sizes = []
+    for name in ("grow", "shrink"):
+        alarm = resources[f'aws_cloudwatch_metric_alarm.scaling["{name}"]']
+        expressions = {query["id"]: query["expression"] for query in alarm["metric_query"]}
+        values = functions | backlog | {"running": running}
+        excess = (
+            eval(expressions["action"], values | {"wanted": eval(expressions["wanted"], values)}) - alarm["threshold"]
+        )
+        sizes += [
+            step["scaling_adjustment"]
+            for step in policy["step_adjustment"]
+            if float(step["metric_interval_lower_bound"])
+            <= excess
+            < float(step["metric_interval_upper_bound"] or "inf")
+        ]
+    assert len(sizes) <= 1, "the alarms, or the steps, contradict each other"
+    return int(sizes[0]) if sizes else running

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import subprocess
 import time
 import zipfile
@@ -9,12 +10,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
-from deployment import Calls, Gate, Resources, applied, create_queues, lambda_environment
+from deployment import Calls, Gate, Resources, applied, create_queues, lambda_environment, scaled
 from standins import DATA, ROOT, SECRETS, SKELFLEET, Endpoint, moto, proxy, skelfleet
 
 # The places that terraform/tests/fleet.tftest.hcl allows.
 VOLUME, USUAL_OUT = "s3://lab/volume", "s3://lab/volume/skeletons_mip_0"
-JOB = ("--shape", "128,128,128")
+# Six tasks, so that Lambda's second batch of four holds the `advance` message too.
+JOB = ("--shape", "128,84,256")
 SUBMIT = (VOLUME, *JOB, "--queue", "sqs://skelfleet")
 
 
@@ -198,3 +200,17 @@ def test_lambda_completes_a_job_with_the_bytes_of_run(
     assert result(aws.download(out)) == expected
     assert aws.counts("sqs://skelfleet-dead-letters") == (1, 0)
     assert "only inside AWS Lambda" in refusal("work", "--lambda", "--queue", url, env=aws.env)
+
+
+def test_the_alarms_and_steps_settle_on_a_fleet_that_suits_the_backlog(runs: dict[str, Resources]) -> None:
+    def settled(workers: int, **backlog: int) -> int:
+        size = scaled(runs["fargate"], workers, {"visible": 0, "in_flight": 0, "delayed": 0} | backlog)
+        assert scaled(runs["fargate"], size, {"visible": 0, "in_flight": 0, "delayed": 0} | backlog) == size
+        return size
+
+    for workers in range(7):
+        assert settled(workers) == 0
+        assert all(settled(workers, **{kind: 1}) in (1, 2) for kind in ("visible", "in_flight", "delayed"))
+        assert settled(workers, visible=100_000) == 6
+        for messages in range(1, 49):
+            assert messages / 8 <= settled(workers, visible=messages) <= 2 * math.ceil(messages / 8)
