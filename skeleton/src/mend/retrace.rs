@@ -114,8 +114,8 @@ impl<'a> Tracer<'a> {
         let is_heard = |&vertex: &u32| {
             !is_traced
                 || scene.part_of[vertex as usize] != scene.part_of[tip as usize]
-                // To the task, the seam was a surface.
-                || scene.is_on_seam(tip) && scene.touch(vertex, tip)
+                // To the task, the seam was a surface, and what lies on it may be the other side's too.
+                || scene.touch(vertex, tip) && (scene.is_on_seam(tip) || scene.is_on_seam(vertex))
         };
         candidates.filter(|&vertex| cover.is_kept(vertex)).filter(is_heard).find(|&vertex| match face {
             // One task would have had one target for a patch that a seam cuts in two.
