@@ -11,7 +11,8 @@ from standins import ROOT, SECRETS, SKELFLEET, Endpoint, Forward, Reply, moto, p
 
 FLAGS = ["--resolution", "16,16,40", "--shape", "40,40,40", "--min-cable-length", "100"]
 COPY = """
-import sys
+import os, sys, cloudfiles.paths
+cloudfiles.paths.add_alias("standin", f"s3://{os.environ['AWS_ENDPOINT_URL']}/")
 from cloudvolume import CloudVolume
 source = CloudVolume(sys.argv[1], progress=False)
 copy = CloudVolume(sys.argv[2], info=source.info, compress=sys.argv[3], progress=False)
@@ -49,7 +50,7 @@ def test_the_store_conforms(s3: Endpoint) -> None:
 
 @pytest.mark.parametrize("encoding", ["gzip", "br", "zstd"])
 def test_content_encoding_as_cloudvolume_writes_it(s3: Endpoint, forms: Path, tmp_path: Path, encoding: str) -> None:
-    urls = [(forms / "cseg-gzip").as_uri(), f"s3://{s3.url}/inputs/{encoding}"]
+    urls = [(forms / "cseg-gzip").as_uri(), f"standin://inputs/{encoding}"]
     subprocess.run([sys.executable, "-c", COPY, *urls, encoding], env=s3.env | {"HOME": str(tmp_path)}, check=True)
     chunk = s3.client("s3").head_object(Bucket="inputs", Key=f"{encoding}/16_16_40/0-32_0-32_0-16")
     assert chunk["ContentEncoding"] == encoding
