@@ -11,7 +11,8 @@ locals {
     delayed   = "ApproximateNumberOfMessagesDelayed"
   }
 
-  # A queue that has been idle reports nothing for up to 15 minutes, so its gaps are never filled with zeros.
+  # A queue that has been idle reports nothing for up to 15 minutes, so its gaps are never filled with zeros:
+  # IF gives 0 where its value has a gap, and that means no action.
   # Shrinking needs running workers too: an alarm that stood through the idle time would undo what `enqueue` starts.
   scaling_alarms = {
     grow   = "IF(wanted > FILL(running, 0), wanted + 1, 0)"

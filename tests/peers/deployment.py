@@ -72,8 +72,8 @@ def rights_for(what: str, body: bytes) -> list[tuple[str, str]]:
         # A HEAD of a bucket is sent unsigned, for the region that even a refusal names.
         return {"GET": [("s3:ListBucket", arn)], "HEAD": []}[method]
     deletion = "AbortMultipartUpload" if "uploadId" in url.query else "DeleteObject"
-    action = {"GET": "GetObject", "HEAD": "GetObject", "PUT": "PutObject", "POST": "PutObject", "DELETE": deletion}
-    return [(f"s3:{action[method]}", f"{arn}/{key}")]
+    actions = {"GET": "GetObject", "HEAD": "GetObject", "PUT": "PutObject", "POST": "PutObject", "DELETE": deletion}
+    return [(f"s3:{actions[method]}", f"{arn}/{key}")]
 
 
 def is_well_signed(request: Any, service: str, body: bytes) -> bool:
