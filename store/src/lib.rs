@@ -92,6 +92,6 @@ impl Store {
     }
 
     fn error(&self, action: &'static str, key: &str, cause: object_store::Error) -> Error {
-        Error::from_store(action, &self.location.join(key), &cause)
+        Error::from_store(action, self.location.join(key), &cause)
     }
 }
