@@ -30,6 +30,13 @@ pub const fn position(bit: usize) -> [usize; 3] {
     [bit % 4, bit / 4 % 4, bit / 16]
 }
 
+/// The first voxel of `mask` in the brick at `corner`.
+#[inline(always)]
+pub fn voxel(corner: [usize; 3], mask: u64) -> [usize; 3] {
+    let position = position(mask.trailing_zeros() as usize);
+    [0, 1, 2].map(|axis| corner[axis] + position[axis])
+}
+
 /// A direction as a step of -1, 0 or 1 along each axis.
 pub const fn step(direction: usize) -> [isize; 3] {
     let direction = direction as isize;

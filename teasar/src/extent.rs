@@ -17,11 +17,13 @@ pub struct Extent {
 }
 
 impl Extent {
-    pub fn of(graph: &Graph, nodes: &[u32], request: &Request) -> Self {
+    /// Measures nodes of a graph whose box starts at `origin` of the request's cutout.
+    pub fn of(graph: &Graph, nodes: &[u32], origin: [usize; 3], request: &Request) -> Self {
         let (shape, seams) = (request.cutout.shape(), request.seams);
         let (mut voxels, mut own_voxels, mut low, mut high) = (0, 0, shape, [0; 3]);
         for &node in nodes {
             let (mask, corner) = (graph.nodes[node as usize].mask, graph.corner(node as usize));
+            let corner = [0, 1, 2].map(|axis| origin[axis] + corner[axis]);
             let mut own = mask;
             for axis in 0..3 {
                 if corner[axis] < low[axis] || corner[axis] + SIDE > high[axis] + 1 {

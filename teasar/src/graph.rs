@@ -136,8 +136,7 @@ impl Graph {
     /// One of the voxels of `mask` in a node's brick.
     #[inline(always)]
     pub fn voxel(&self, node: NodeId, mask: u64) -> [usize; 3] {
-        let (corner, position) = (self.corner(node), brick::position(mask.trailing_zeros() as usize));
-        [0, 1, 2].map(|axis| corner[axis] + position[axis])
+        brick::voxel(self.corner(node), mask)
     }
 
     /// The node that holds a voxel, if the label does.

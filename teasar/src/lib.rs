@@ -27,11 +27,11 @@ mod skeletonizer;
 mod soma;
 mod trace;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub use contacts::part_contacts;
 pub use cutout::Cutout;
-pub use params::Params;
+pub use params::{Params, voxel_size};
 use skeleton::Label;
 pub use skeleton::Piece;
 pub use skeletonizer::Skeletonizer;
@@ -96,6 +96,8 @@ pub struct Request<'a> {
     pub targets_before: &'a [[usize; 3]],
     /// Voxels that get a path once all is covered, under the same rule.
     pub targets_after: &'a [[usize; 3]],
+    /// Counts up to 1,000 as labels are traced.
+    pub progress: Option<&'a AtomicUsize>,
     /// Stops the work soon after it is set.
     pub cancel: Option<&'a AtomicBool>,
 }
@@ -113,6 +115,7 @@ impl<'a> Request<'a> {
             fix_branching: true,
             targets_before: &[],
             targets_after: &[],
+progress: None,
             cancel: None,
         }
     }
@@ -127,6 +130,11 @@ impl<'a> Request<'a> {
     fn check_cancelled(&self) -> Result<(), Error> {
         if self.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) { Err(Error::Cancelled) } else { Ok(()) }
     }
+}
+
+/// The id of a voxel's label, unless it is background or outside.
+fn id_at(cutout: &Cutout, voxel: [usize; 3]) -> Option<u32> {
+    (0..3).all(|axis| voxel[axis] < cutout.shape()[axis]).then(|| cutout.id_at(voxel)).filter(|&id| id != 0)
 }
 
 #[cfg(test)]

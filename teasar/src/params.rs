@@ -77,8 +77,8 @@ impl Params {
     }
 }
 
-/// A resolution as the kernel computes with it. The bounds keep squared distances finite and normal.
-pub(crate) fn voxel_size(resolution: [f64; 3]) -> Result<[f32; 3], Error> {
+/// A resolution as the kernel computes with it, if it is one that keeps squared distances finite and normal.
+pub fn voxel_size(resolution: [f64; 3]) -> Result<[f32; 3], Error> {
     let refuse = |value, rule| Err(Error::Parameter { name: "resolution", value, rule });
     if let Some(value) = resolution.into_iter().find(|size| !(1e-10..=1e10).contains(size)) {
         return refuse(value, "a number from 1e-10 to 1e10");

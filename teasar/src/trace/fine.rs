@@ -18,6 +18,8 @@ use crate::{
     graph::{Graph, NodeId},
 };
 
+/// The path keeps out of nodes that are this much shallower than the coarse path beside them.
+const SHALLOWEST_SQUARED: f32 = 0.5;
 /// How far ahead depths are asked for.
 const NODES_AHEAD: usize = 12;
 
@@ -89,14 +91,14 @@ impl Fine {
                 windows.extend((last != stop as u32 + 1).then_some(node as u32));
                 corridor.extend((last == 0).then_some((node, stop)));
             };
-            graph.edges(centre).iter().for_each(|edge| add(&mut self.windows, edge.node()));
+            let nearby = &route.coarse[stop.saturating_sub(1)..route.coarse.len().min(stop + 2)];
+            let least = nearby.iter().map(|&node| graph.nodes[node].peak()).fold(f32::INFINITY, f32::min) * SHALLOWEST_SQUARED;
+            let neighbours = |node| graph.edges(node).iter().map(|edge| edge.node()).filter(|&node| graph.nodes[node].peak() >= least);
+            neighbours(centre).for_each(|node| add(&mut self.windows, node));
             // Objects that need exact tips are mostly sheets, where many paths cost nearly the same.
             if route.reach.is_refined {
                 for near in start..self.windows.len() {
-                    graph
-                        .edges(self.windows[near] as NodeId)
-                        .iter()
-                        .for_each(|edge| add(&mut self.windows, edge.node()));
+neighbours(self.windows[near] as NodeId).for_each(|node| add(&mut self.windows, node));
                 }
             }
             add(&mut self.windows, centre);
