@@ -189,7 +189,8 @@ impl<'a> Dense<'a> {
     }
 
     #[inline(always)]
-    fn offset(&self, at: [usize; 3]) -> usize {
+    /// Where a voxel starts in `bytes`.
+    pub fn offset(&self, at: [usize; 3]) -> usize {
         (0..3)
             .fold(self.first, |sum, axis| sum.wrapping_add_signed((at[axis] as isize).wrapping_mul(self.strides[axis])))
     }

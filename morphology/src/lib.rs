@@ -12,9 +12,11 @@
 mod avocados;
 mod closing;
 mod holes;
+mod nearest;
 mod regions;
 pub mod sections;
 
 pub use avocados::fix_avocados;
 pub use holes::{Filling, fill_holes};
+pub use nearest::nearest_voxels;
 pub use sections::{Section, cross_sections};

@@ -28,7 +28,7 @@ pub struct Enqueue {
 }
 
 impl Enqueue {
-    pub(super) async fn run(self) -> Result {
+    pub(super) async fn run(self) -> Result<Job> {
         let (address, plan): (Address, _) = (self.queue.parse()?, Plan::new(self.job.request()?).await?);
         if let Address::File(path) = &address
             && store::Location::from_path(path)?.relative_to(&plan.out).is_some()
@@ -47,7 +47,8 @@ impl Enqueue {
             (None, _) => Venue::Cloud,
         };
         let job = budget::begin(plan, &self.cost, &MachineFlags::default(), venue).await?;
-        submit_and_summarize(&job, &*queue, &address, workers).await
+        submit_and_summarize(&job, &*queue, &address, workers).await?;
+        Ok(job)
     }
 }
 

@@ -61,7 +61,7 @@ impl Estimate {
     pub(super) async fn run(self) -> Result {
         let estimate = self.estimate().await?;
         if self.json {
-            say!("{}", serde_json::to_string(&estimate).map_err(std::io::Error::from)?);
+            say!("{}", super::json(&estimate)?);
         } else {
             say!("{}", money::estimate_in_full(&estimate).join("\n"));
         }

@@ -20,7 +20,7 @@ pub mod work;
 
 use clap::Subcommand;
 
-use crate::Result;
+use crate::{Error, Result, flags::MachineFlags};
 
 /// What `skelfleet` can do.
 #[derive(Debug, Subcommand)]
@@ -62,13 +62,25 @@ pub enum Command {
 }
 
 impl Command {
+    /// Runs `run`, `estimate`, `enqueue` or `status` as a function, and returns its estimate or its job's status as JSON.
+    pub async fn answer(self) -> Result<String> {
+        let job = match self {
+            Self::Estimate(command) => return json(&command.estimate().await?),
+            Self::Run(command) => command.finish().await?,
+            Self::Enqueue(command) => command.run().await?.into(),
+            Self::Status(command) => command.out.open().await?.into(),
+            _ => return Err(Error::Refused("this command has no answer but what it prints".into())),
+        };
+        json(&job.status(&MachineFlags::for_looking()?).await?)
+    }
+
     /// Runs the command, and prints its results.
     pub async fn run(self) -> Result {
         match self {
             Self::Demo(command) => command.run().await,
             Self::Run(command) => command.run().await,
             Self::Estimate(command) => command.run().await,
-            Self::Enqueue(command) => command.run().await,
+            Self::Enqueue(command) => command.run().await.map(drop),
             Self::Prepare(command) => command.run().await,
             Self::Work(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
@@ -84,4 +96,8 @@ impl Command {
             Self::Completions(command) => command.run(),
         }
     }
+}
+
+fn json(value: &impl serde::Serialize) -> Result<String> {
+    Ok(serde_json::to_string(value).map_err(std::io::Error::from)?)
 }

@@ -29,11 +29,24 @@ pub struct Run {
 
 impl Run {
     pub(super) async fn run(self) -> Result {
-        if self.cost.budget.is_none() && self.cost.target.is_none() {
-            return plan_and_run(self.job.request()?, &self.machine).await;
-        }
+        resume_and_summarize(self.begin().await?, &self.machine).await
+    }
+
+    /// Carries the job to its end, with no summary and no handler for signals.
+    pub(super) async fn finish(self) -> Result<Arc<Job>> {
+        let job = Arc::new(self.begin().await?);
+        reopen_if_failed(&job).await?;
+        run_here(job.clone(), &self.machine, std::future::pending()).await?;
+        job.link().await?;
+        Ok(job)
+    }
+
+    async fn begin(&self) -> Result<Job> {
         let plan = Plan::new(self.job.request()?).await?;
-        resume_and_summarize(budget::begin(plan, &self.cost, &self.machine, Venue::Here).await?, &self.machine).await
+        if self.cost.budget.is_none() && self.cost.target.is_none() {
+            return Ok(Job::begin(plan).await?);
+        }
+        budget::begin(plan, &self.cost, &self.machine, Venue::Here).await
     }
 }
 
@@ -42,11 +55,16 @@ pub(super) async fn plan_and_run(request: Request, machine: &MachineFlags) -> Re
 }
 
 pub(super) async fn resume_and_summarize(job: Job, machine: &MachineFlags) -> Result {
-    // Its user has been told the cause, and runs it again to see whether it is mended.
+    reopen_if_failed(&job).await?;
+    run_and_summarize(job, machine).await
+}
+
+/// Its user has been told the cause, and runs it again to see whether it is mended.
+async fn reopen_if_failed(job: &Job) -> Result {
     if matches!(job.standing().await?, Standing::Ended(end) if end.outcome == Outcome::Failed) {
         job.reopen().await?;
     }
-    run_and_summarize(job, machine).await
+    Ok(())
 }
 
 pub(super) async fn run_and_summarize(job: Job, machine: &MachineFlags) -> Result {
@@ -75,7 +93,7 @@ pub(super) async fn say_if_done(job: &Job) -> Result<bool> {
 /// Carries a job to its end on this machine, with progress on stderr, unless `stop` gives a signal's number first.
 ///
 /// The queue is in memory: storage says what is left to do, so a run that was killed leaves no lease to wait out.
-pub async fn run_here(job: Arc<Job>, machine: &MachineFlags, stop: impl Future<Output = u8>) -> Result<Report> {
+async fn run_here(job: Arc<Job>, machine: &MachineFlags, stop: impl Future<Output = u8>) -> Result<Report> {
     let (queue, pipeline) = (Arc::new(SqliteQueue::in_memory()?), Arc::new(machine.pipeline()?));
     let mut signal = None;
     if tasks::submit(&job, &*pipeline, &*queue, None).await?.is_some() {

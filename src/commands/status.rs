@@ -17,7 +17,7 @@ use crate::{
 #[derive(Debug, Args)]
 pub struct Status {
     #[command(flatten)]
-    out: OutFlag,
+    pub(super) out: OutFlag,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
@@ -37,7 +37,7 @@ impl Status {
                 Err(error) => return Err(error.into()),
                 Ok(status) => {
                     if self.json {
-                        say!("{}", serde_json::to_string(&status).map_err(std::io::Error::from)?);
+                        say!("{}", super::json(&status)?);
                     } else {
                         say!("{}", lines(&job, &status, !self.watch || status.outcome.is_some()).join("\n"));
                     }

@@ -115,7 +115,7 @@ impl<'a> Request<'a> {
             fix_branching: true,
             targets_before: &[],
             targets_after: &[],
-progress: None,
+            progress: None,
             cancel: None,
         }
     }

@@ -35,7 +35,13 @@ pub struct Bench {
 
 impl Bench {
     /// Traces every object of one label.
-    pub fn trace(&mut self, setting: Setting, label: Label, shares: &[Share], targets: &[Target]) -> Result<Vec<Piece>, Error> {
+    pub fn trace(
+        &mut self,
+        setting: Setting,
+        label: Label,
+        shares: &[Share],
+        targets: &[Target],
+    ) -> Result<Vec<Piece>, Error> {
         let Setting { request, origin, .. } = setting;
         let (scene, tracer) = self.begin(setting, shares)?;
         let mut targets_of = HashMap::<NodeId, Vec<usize>>::default();
@@ -46,9 +52,12 @@ impl Bench {
         // Finding an object from its root saves a second search.
         let deepest = scene.deepest(1..scene.graph.nodes.len());
         let on_border = targets.iter().filter(|target| target.is_on_border()).map(|target| target.voxel);
-        let mut roots = is_soma(deepest.1).then_some(deepest.0).into_iter().chain(on_border).map(|at| scene.node_of(at));
+        let mut roots =
+            is_soma(deepest.1).then_some(deepest.0).into_iter().chain(on_border).map(|at| scene.node_of(at));
         let (mut pieces, mut others) = (Vec::new(), None);
-        while let Some(start) = roots.next().or_else(|| others.get_or_insert_with(|| unfound(scene.graph, tracer)).pop()) {
+        while let Some(start) =
+            roots.next().or_else(|| others.get_or_insert_with(|| unfound(scene.graph, tracer)).pop())
+        {
             request.check_cancelled()?;
             if !tracer.find_object(scene, start) {
                 continue;
@@ -76,7 +85,12 @@ impl Bench {
     }
 
     /// Traces the one path between two voxels of a label, if they are in one object.
-    pub fn connect(&mut self, setting: Setting, shares: &[Share], ends: [[usize; 3]; 2]) -> Result<Option<Skeleton>, Error> {
+    pub fn connect(
+        &mut self,
+        setting: Setting,
+        shares: &[Share],
+        ends: [[usize; 3]; 2],
+    ) -> Result<Option<Skeleton>, Error> {
         let (scene, tracer) = self.begin(setting, shares)?;
         tracer.find_object(scene, scene.node_of(ends[0]));
         if !tracer.has_found(scene.node_of(ends[1])) {
@@ -85,7 +99,9 @@ impl Bench {
         let deepest = scene.deepest(tracer.object().iter().map(|&node| node as NodeId));
         let params = &Params { max_paths: Some(1), ..setting.request.params.clone() };
         let targets = &ends.map(|voxel| Target { voxel, reason: Reason::Border });
-        tracer.trace(scene, &Request { params, ..*setting.request }, &Brief { deepest, is_soma: false, targets }).map(Some)
+        tracer
+            .trace(scene, &Request { params, ..*setting.request }, &Brief { deepest, is_soma: false, targets })
+            .map(Some)
     }
 
     /// Builds a label's graph, and starts the tracer on it.

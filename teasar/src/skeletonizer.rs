@@ -12,13 +12,14 @@ use rayon::prelude::*;
 use skeleton::{Label, Piece, Skeleton};
 
 use crate::{
-    Error, Request, border, brick, id_at,
+    Error, Request, border, brick,
     depth::{Depth, Source},
+    id_at,
     nodes::{self, Share},
-    soma::{self, Filled},
     objects::{Bench, Setting},
     params, selection,
     shore::Shores,
+    soma::{self, Filled},
     trace::{Reason, Target},
 };
 
@@ -58,7 +59,8 @@ impl Skeletonizer {
         for Hollow { label, filled, targets } in hollows {
             let source = Source { cutout: &filled.cutout, size };
             let batches = self.depth.measure(self.level, &source, || request.check_cancelled())?;
-            let setting = Setting { level: self.level, request, size, depths: self.depth.view(), origin: filled.origin };
+            let setting =
+                Setting { level: self.level, request, size, depths: self.depth.view(), origin: filled.origin };
             pieces.extend(self.benches[0].trace(setting, label, &nodes::shares(&batches), &targets)?);
         }
         pieces.sort_unstable_by_key(|piece| (piece.label, piece.skeleton.vertices[0]));
@@ -79,7 +81,13 @@ impl Skeletonizer {
         Bench::default().connect(setting, &nodes::shares(&batches), [start, end])?.ok_or_else(apart)
     }
 
-    fn trace_labels(&mut self, request: &Request, cutout: &Cutout, size: [f32; 3], shores: &mut Shores) -> Result<(Vec<Piece>, Vec<Hollow>), Error> {
+    fn trace_labels(
+        &mut self,
+        request: &Request,
+        cutout: &Cutout,
+        size: [f32; 3],
+        shores: &mut Shores,
+    ) -> Result<(Vec<Piece>, Vec<Hollow>), Error> {
         let level = self.level;
         let (border_targets, batches) = rayon::join(
             || if request.fix_borders { border::targets(level, cutout, size, shores) } else { Ok(Vec::new()) },
@@ -121,14 +129,22 @@ struct Hollow {
 }
 
 /// Traces one label, but for what it adds to `hollows`.
-fn trace_label(bench: &mut Bench, setting: Setting, cutout: &Cutout, shares: &[Share], targets: &[Target], hollows: &mut Vec<Hollow>) -> Result<Vec<Piece>, Error> {
+fn trace_label(
+    bench: &mut Bench,
+    setting: Setting,
+    cutout: &Cutout,
+    shares: &[Share],
+    targets: &[Target],
+    hollows: &mut Vec<Hollow>,
+) -> Result<Vec<Piece>, Error> {
     let (id, label) = (shares[0].0, Label(cutout.label(shares[0].0)));
     let Some(filled) = soma::fill(cutout, setting.depths, shares, setting.request.params.soma_detect)? else {
         return bench.trace(setting, label, shares, targets);
     };
     let is_apart = |voxel| filled.locate(voxel).is_none();
     let nodes = shares.iter().flat_map(|share| share.1).copied();
-    let nodes: Vec<_> = nodes.filter(|node| is_apart(brick::voxel(setting.depths.grid.corner(node.cell), node.mask))).collect();
+    let nodes: Vec<_> =
+        nodes.filter(|node| is_apart(brick::voxel(setting.depths.grid.corner(node.cell), node.mask))).collect();
     let apart: Vec<_> = targets.iter().copied().filter(|target| is_apart(target.voxel)).collect();
     let within = targets.iter().filter_map(|&target| Some(Target { voxel: filled.locate(target.voxel)?, ..target }));
     hollows.push(Hollow { label, targets: within.collect(), filled });
@@ -150,4 +166,3 @@ fn targets_by_id(request: &Request, cutout: &Cutout, border: &[[usize; 3]]) -> H
     }
     targets
 }
-

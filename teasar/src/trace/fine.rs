@@ -92,13 +92,16 @@ impl Fine {
                 corridor.extend((last == 0).then_some((node, stop)));
             };
             let nearby = &route.coarse[stop.saturating_sub(1)..route.coarse.len().min(stop + 2)];
-            let least = nearby.iter().map(|&node| graph.nodes[node].peak()).fold(f32::INFINITY, f32::min) * SHALLOWEST_SQUARED;
-            let neighbours = |node| graph.edges(node).iter().map(|edge| edge.node()).filter(|&node| graph.nodes[node].peak() >= least);
+            let least =
+                nearby.iter().map(|&node| graph.nodes[node].peak()).fold(f32::INFINITY, f32::min) * SHALLOWEST_SQUARED;
+            let neighbours = |node| {
+                graph.edges(node).iter().map(|edge| edge.node()).filter(|&node| graph.nodes[node].peak() >= least)
+            };
             neighbours(centre).for_each(|node| add(&mut self.windows, node));
             // Objects that need exact tips are mostly sheets, where many paths cost nearly the same.
             if route.reach.is_refined {
                 for near in start..self.windows.len() {
-neighbours(self.windows[near] as NodeId).for_each(|node| add(&mut self.windows, node));
+                    neighbours(self.windows[near] as NodeId).for_each(|node| add(&mut self.windows, node));
                 }
             }
             add(&mut self.windows, centre);

@@ -1,0 +1,23 @@
+//! The native half of the Python package. It converts arguments and results, and holds no logic of its own.
+
+mod arrays;
+mod errors;
+mod jobs;
+mod labels;
+mod skeletons;
+mod waiting;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        jobs::{command, main},
+        labels::Labels,
+        skeletons::{clean, join},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}
