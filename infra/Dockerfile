@@ -6,7 +6,7 @@ WORKDIR /src
 COPY . .
 # The final image has no zlib to link to.
 ENV LIBZ_SYS_STATIC=1
-RUN cargo build --release --locked --features lambda --bin skelfleet \
+RUN cargo build --release --locked --bin skelfleet \
     && install -D --strip target/release/skelfleet out/skelfleet
 
 # With --target binary --output DIR, this gives just the file.

@@ -4,7 +4,6 @@ mod budget;
 pub mod commands;
 mod error;
 pub mod flags;
-#[cfg(feature = "lambda")]
 mod lambda;
 mod logging;
 mod money;

@@ -24,7 +24,6 @@ pub struct Work {
     #[arg(value_parser = value_parser!(u64).range(1..=MAX_LEASE.as_secs() / 2))]
     lease_sec: u64,
     /// Take the queue's messages from AWS Lambda, as its runtime
-    #[cfg(feature = "lambda")]
     #[arg(long, conflicts_with_all = ["job", "exit_when_done"])]
     lambda: bool,
     /// The skeleton folder of a job from `prepare`, to run one part of in place of a queue
@@ -57,7 +56,6 @@ impl Work {
         let pipeline = Arc::new(self.machine.pipeline()?);
         info!(queue = %address, threads = pipeline.threads(), "working");
         let worker = Worker::new(queue, pipeline, self.options(Some(address.to_string())));
-        #[cfg(feature = "lambda")]
         if self.lambda {
             return tokio::select! {
                 result = crate::lambda::serve(&worker) => result,
