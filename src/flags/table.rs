@@ -6,12 +6,15 @@ const SEPARATORS: [u8; 5] = [b' ', b'|', b',', b';', b'\t'];
 /// How many rows may stand above a header.
 pub const MOST_TITLES: usize = 10;
 
+/// What a last row that sums up the others starts with.
+const SUMMARIES: [&str; 6] = ["total", "totals", "grandtotal", "sum", "mean", "average"];
+
 pub struct Row {
     pub line: u64,
     pub cells: Vec<String>,
 }
 
-/// The rows that are not empty or comments, cut at the separator that cuts the most of them.
+/// The rows that are not empty, comments or a total, cut at the separator that cuts the most of them.
 pub fn table(text: &str) -> Vec<Row> {
     let rows = |separator: u8| {
         let mut reader = csv::ReaderBuilder::new();
@@ -21,14 +24,23 @@ pub fn table(text: &str) -> Vec<Row> {
             cells: record.iter().filter(|cell| separator != b' ' || !cell.is_empty()).map(Into::into).collect(),
         };
         let rows = reader.from_reader(text.as_bytes()).into_records().flatten().map(row);
-        rows.filter(|row| row.cells.iter().any(|cell| !cell.is_empty()) && !row.cells[0].starts_with('#'))
+        rows.filter(|row| row.cells.iter().any(|cell| !cell.is_empty()) && !is_comment(&row.cells[0]))
             .collect::<Vec<_>>()
     };
     let cut_rows = |rows: &Vec<Row>| rows.iter().filter(|row| row.cells.len() > 1).count();
     // Spaces cut titles and names too, so they count only where nothing else does.
     let tables = SEPARATORS.map(rows).into_iter().zip(SEPARATORS).filter(|(rows, _)| 2 * cut_rows(rows) > rows.len());
     let best = tables.max_by_key(|(rows, separator)| (*separator != b' ', cut_rows(rows)));
-    best.map_or_else(|| rows(b'\t'), |(rows, _)| rows)
+    let mut rows = best.map_or_else(|| rows(b'\t'), |(rows, _)| rows);
+    rows.pop_if(|last| SUMMARIES.contains(&plain(&last.cells[0]).as_str()));
+    rows
+}
+
+/// A spreadsheet's errors, such as `#REF!`, start like comments but stand for lost values.
+fn is_comment(cell: &str) -> bool {
+    let is_error =
+        cell == "#N/A" || cell.ends_with(['!', '?']) && !cell.contains(|c: char| c.is_lowercase() || c == ' ');
+    cell.starts_with('#') && !is_error
 }
 
 pub fn plain(name: &str) -> String {

@@ -181,6 +181,7 @@ mod tests {
     fn files_are_read_as_people_save_them() {
         for text in [
             "1234.5,20,3\n4,5,6",
+            "id,x,y,z\n1,1234.5,20,3\n2,4,5,6\nTotal,1238.5,25,9",
             "1234.5 20 3\n4  5 6\n",
             "Synapses of layer 5\r\n\r\nid,Z,Y,X\r\n1,3,20,1234.5\r\n,,,\r\n2,6,5,4\r\n",
             "size;pos_x;pos_y;pos_z\n1,5;1.234,5;20;3\n2;4;5,0;6",
@@ -204,6 +205,7 @@ mod tests {
             ("x;y;z\n1.234;5;6", "line 2 has \"1.234\""),
             ("x,y,z\n1,234,5,6", "line 2 has more than 3"),
             ("x,y,z\n1,2,3\n4,,6", "line 3"),
+            ("x,y,z\n#REF!,2,3\n4,5,6", "line 2"),
             ("x,y,z\n1,2,nan", "line 2"),
             ("7,1,2,3\n8,4,5,6", "no columns named"),
             ("slice,row,column\n1,2,3", "no columns named"),
