@@ -66,12 +66,20 @@ def main(folder: Path) -> None:
     row("A soma with `--fix-avocados`", job(soma, "--fix-avocados"), cpu(partial(soma.kimimaro, fix_avocados=True)))
 
     volume = folder / "volume"
-    shutil.copytree(DATA / "reference/fib25", volume / "skeletons", copy_function=shutil.copyfile)
-    (volume / "info").write_text(json.dumps(json.loads((DATA / "fib25/info").read_text()) | {"skeletons": "skeletons"}))
+    shutil.copytree(
+        DATA / "reference/pinky40-mip1-scale1.5-const300", volume / "skeletons", copy_function=shutil.copyfile
+    )
+    (volume / "info").write_text(
+        json.dumps(json.loads((DATA / "pinky40/info").read_text()) | {"skeletons": "skeletons"})
+    )
     ours = cpu(partial(skelfleet, "export", volume, "--swc", folder / "ours"))
     labels = ",".join(file.stem for file in (folder / "ours").iterdir())
     convert = ["skeleton", "convert", volume.as_uri(), (folder / "theirs").as_uri(), labels]
-    row("`export` of Igneous's fib25", ours, cpu(partial(igneous_cli.main, convert, standalone_mode=False)))
+    row(
+        "`export` of Igneous's result for the cube",
+        ours,
+        cpu(partial(igneous_cli.main, convert, standalone_mode=False)),
+    )
 
 
 if __name__ == "__main__":

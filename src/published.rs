@@ -147,7 +147,8 @@ impl Published {
             let ([x, y, z], rows) = (point.map(f64::from), self.transform.as_chunks::<4>().0);
             *point = [0, 1, 2].map(|axis| rows[axis]).map(|[a, b, c, shift]| (a * x + b * y + c * z + shift) as f32);
         }
-        Ok(Some(skeleton))
+        // Igneous stores an empty one where every tree was too short.
+        Ok(Some(skeleton).filter(|skeleton| !skeleton.vertices.is_empty()))
     }
 
     /// The error for labels that were asked for and have no skeleton, if there are any.

@@ -41,6 +41,7 @@ impl Export {
             return Err(Error::Refused("--swc must be a folder on this machine, not a URL".into()));
         }
         let (chosen, published) = (self.labels.ids()?, Published::open(&self.out).await?);
+        let were_chosen = chosen.is_some();
         let mut labels = match chosen {
             Some(labels) => labels,
             None => published.labels(usize::MAX).await?.into_iter().map(|(label, _)| label).collect(),
@@ -63,7 +64,7 @@ impl Export {
         let absent: Vec<Option<u64>> = published.read(&labels).map(write).buffered(threads).try_collect().await?;
         let absent: Vec<_> = absent.into_iter().flatten().collect();
         say!("{} in {}", count((labels.len() - absent.len()) as u64, "SWC file"), folder.display());
-        published.refuse_absent(&absent)
+        if were_chosen { published.refuse_absent(&absent) } else { Ok(()) }
     }
 }
 

@@ -46,7 +46,8 @@ pub struct View {
 impl View {
     pub(super) async fn run(self) -> Result {
         let (chosen, published) = (self.labels.ids()?, Published::open(&self.out).await?);
-        let labels = match chosen {
+        let were_chosen = chosen.is_some();
+        let mut labels = match chosen {
             Some(labels) => labels,
             None => published.largest(self.largest).await?,
         };
@@ -57,7 +58,10 @@ impl View {
                 None => absent.push(label),
             }
         }
-        published.refuse_absent(&absent)?;
+        if were_chosen {
+            published.refuse_absent(&absent)?;
+        }
+        labels.retain(|label| !absent.contains(label));
         let camera = Camera::framing(&skeletons);
         let camera =
             camera.ok_or_else(|| Error::Refused(format!("{} has no skeleton to show", published.location())))?;

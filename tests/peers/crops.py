@@ -61,7 +61,10 @@ class Crop:
 
     def their_sections(self, skeletons: dict[int, Skeleton]) -> dict[int, Skeleton]:
         """Kimimaro's areas on copies of these skeletons."""
-        bare = {id: Skeleton(it.vertices.copy(), it.edges.copy(), segid=id) for id, it in skeletons.items()}
+        bare = {
+            id: Skeleton(it.vertices.copy(), it.edges.copy(), segid=id, space="physical")
+            for id, it in skeletons.items()
+        }
         return kimimaro.cross_sectional_area(self.labels, bare, self.resolution, smoothing_window=5, progress=False)
 
     def points(self, count: int, folder: Path) -> tuple[np.ndarray, list[object]]:

@@ -49,7 +49,18 @@ def test_fill_holes_and_avocados_remove_what_kimimaro_removes():
         assert option == "fill_holes" or NUCLEUS not in ours
 
 
+def test_a_tilted_cylinder_in_flat_voxels():
+    x, y, z = np.ogrid[-880:880:16, -320:320:16, -880:880:40]
+    cylinder = Crop(((x - z) ** 2 / 2 + y**2 < 200**2).astype("u4", order="F"), (16, 16, 40))
+    ours = cylinder.ours("--cross-section", 5)
+    ratios = [np.median(it[1].cross_sectional_area) / (np.pi * 200**2) for it in (ours, cylinder.their_sections(ours))]
+    print(f"cylinder: {ratios[0]:.3f} of the true area, and Kimimaro {ratios[1]:.3f}")
+    assert ratios[0] == pytest.approx(1, abs=0.05)
+
+
 def test_cross_sections_are_kimimaros(cortex):
+    # Its areas are true only in cubic voxels: see the cylinder.
+    cortex = replace(cortex, resolution=(16, 16, 16))
     for shape in ["128,128,64", "64,64,32"]:
         ours = cortex.ours("--cross-section", 5, "--shape", shape)
         theirs = cortex.their_sections(ours)
@@ -93,6 +104,8 @@ def test_swc_of_igneous_result(tmp_path):
     info = json.loads((reference / "info").read_text())
     reader = ShardReader(None, None, ShardingSpecification.from_dict(info["sharding"]))
     theirs = reader.disassemble_shard((reference / "0.shard").read_bytes())
+    # Igneous stores an empty skeleton for a label whose trees were all too short.
+    theirs = {label: data for label, data in theirs.items() if any(data[:4])}
     assert {int(file.stem) for file in tmp_path.iterdir()} == theirs.keys()
     for label, data in theirs.items():
         skeleton, rows = (
