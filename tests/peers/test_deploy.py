@@ -41,7 +41,7 @@ def aws() -> Iterator[Endpoint]:
 def expected(tmp_path_factory: pytest.TempPathFactory) -> dict[str, bytes]:
     out = tmp_path_factory.mktemp("run")
     skelfleet("run", DATA / "fib25", *JOB, "-o", out)
-    files = result({file.name: file.read_bytes() for file in out.iterdir() if file.is_file()})
+    files = result({str(file.relative_to(out)): file.read_bytes() for file in out.rglob("*") if file.is_file()})
     assert "info" in files and any(name.endswith(".shard") for name in files)
     return files
 
