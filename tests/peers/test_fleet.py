@@ -47,7 +47,8 @@ def start():
 
 def assert_same_as_local(aws, out, flags, tmp_path):
     skelfleet("run", DATA / "fib25", *flags, "-o", tmp_path / "local")
-    local = {file.name: file.read_bytes() for file in (tmp_path / "local").iterdir() if file.is_file()}
+    found = {str(file.relative_to(tmp_path / "local")): file for file in (tmp_path / "local").rglob("*")}
+    local = {name: file.read_bytes() for name, file in found.items() if file.is_file() and "state/" not in name}
     files = aws.download(out)
     assert not any(secret.encode() in content for secret in SECRETS.values() for content in files.values())
     assert {name for name in files if not name.startswith("state/")} == set(local)
