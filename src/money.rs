@@ -16,8 +16,10 @@ pub(crate) fn estimate_in_brief(estimate: &Estimate) -> Vec<String> {
 /// The same, with the bill and the other fleets.
 pub(crate) fn estimate_in_full(estimate: &Estimate) -> Vec<String> {
     let mut lines = headline(estimate);
-    let row =
-        |name: &str, usd, detail: &str| format!("  {name:<22}{:>14}  {detail}", dollars(usd)).trim_end().to_owned();
+    let decimals = if estimate.total_usd < 1.0 { 4 } else { 2 };
+    let row = |name: &str, usd: f64, detail: &str| {
+        format!("  {name:<22}{:>10}  {detail}", format!("${usd:.decimals$}")).trim_end().to_owned()
+    };
     let (requests, whole) = (estimate.input + estimate.output, |number: f64| HumanCount(number.round() as u64));
 
     lines.push(String::new());
@@ -74,8 +76,9 @@ fn headline(estimate: &Estimate) -> Vec<String> {
             estimate.target,
         ),
         format!(
-            "{}: {:.3} CPU-hours ({}) at this machine's speed{memory}.",
+            "{}: {:.*} CPU-hours ({}) at this machine's speed{memory}.",
             count(estimate.tasks, "task"),
+            if estimate.cpu_hours < 1.0 { 4 } else { 1 },
             estimate.cpu_hours,
             duration(estimate.cpu_hours * 3600.0),
         ),

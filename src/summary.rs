@@ -37,18 +37,19 @@ pub(crate) fn progress_line(progress: &Progress) -> String {
 
 /// Says what one file a label will cost, if the job writes those.
 pub(crate) fn state_unsharded_cost(job: &Job) {
-    const DOLLARS_A_PUT: f64 = 5e-6;
     let (spec, geometry) = (job.spec(), &job.spec().geometry);
     if spec.merge.unsharded {
         let voxels: f64 =
             (0..3).map(|axis| f64::from(geometry.exclusive_max[axis] - geometry.inclusive_min[axis])).product();
         let objects = (voxels / (spec.teasar.dust_threshold as f64 + 1.0)) as u64;
+        let dollars_a_put =
+            cost::Prices::with_overrides("").map_or(0.0, |prices| prices.stores["aws"].put_thousand / 1e3);
         let most = spec.labels.as_ref().map_or(objects, |labels| objects.min(labels.len() as u64));
         crate::note!(
             "--unsharded makes one PUT request a label, {} at most: on S3, ${:.0} a million and ${:.2} at most.",
             HumanCount(most),
-            DOLLARS_A_PUT * 1e6,
-            DOLLARS_A_PUT * most as f64,
+            dollars_a_put * 1e6,
+            dollars_a_put * most as f64,
         );
     }
 }

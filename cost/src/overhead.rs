@@ -24,7 +24,8 @@ fn ledgers(life: f64) -> f64 {
 /// All that a job uses on this schedule.
 pub fn used(workload: &Workload, target: &Target, schedule: &Schedule) -> Used {
     let is_fleet = target.cloud.is_some();
-    let (mut input, mut output, mut tasks, mut looks) = (Requests::default(), Requests::default(), 0.0, 0.0);
+    let submission = Requests { gets: 12.0, lists: 1.0, ..Requests::default() };
+    let (mut input, mut output, mut tasks, mut looks) = (Requests::default(), submission, 0.0, 0.0);
     for (phase, &seconds) in workload.phases.iter().zip(&schedule.phase_seconds) {
         let count = phase.tasks as f64;
         // One process sees its own last task end, and looks only then.

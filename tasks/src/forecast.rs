@@ -13,7 +13,7 @@ const TASK_SECONDS: f64 = 0.001;
 const REGROUP_SECONDS: f64 = 12e-9;
 /// ...a record's row in a `.spatial` file, and its rows in the index.
 const SPATIAL_SECONDS: f64 = 1e-6;
-const INDEX_SECONDS: f64 = 1.5e-6;
+const INDEX_SECONDS: f64 = 1.1e-6;
 /// A record's bytes in a merge task's own file, in a `.spatial` file and in the index.
 const SUMMARY_BYTES: f64 = 40.0;
 const SPATIAL_BYTES: f64 = 60.0;
