@@ -8,7 +8,9 @@ use merge::{Forged, Geometry, Settings, Step};
 use crate::{Error, Grid, Phase, Request, Result};
 
 /// CPU seconds that no sample measures: the queue, the markers and the files of one task...
-const TASK_SECONDS: f64 = 0.001;
+const TASK_SECONDS: f64 = 0.002;
+/// ...starting the program, and writing the report...
+const JOB_SECONDS: f64 = 0.03;
 /// ...unpacking, sorting and packing a byte of records...
 const REGROUP_SECONDS: f64 = 12e-9;
 /// ...a record's row in a `.spatial` file, and its rows in the index.
@@ -94,7 +96,7 @@ impl WhatIf {
             fragment_bytes: cubes * 2e6,
             unpacked_bytes: cubes * 2.8e6,
             records: cubes * 6500.0,
-            merge_seconds: forge_seconds * 0.17,
+            merge_seconds: forge_seconds * 0.1,
             skeletons: cubes * 5000.0,
             skeleton_bytes: cubes * 10e6,
         };
@@ -149,7 +151,7 @@ impl Totals {
                     [(spatials + merges) * section, (index_bytes / 16e6).floor(), 0.0],
                     [summaries, index_bytes],
                 ),
-                Phase::Finish => (0.0, [notes + merges, 0.0, 1.0], [0.0; 2]),
+                Phase::Finish => (JOB_SECONDS, [notes + merges, 0.0, 1.0], [0.0; 2]),
             };
             let (tasks, is_forge) = (count(phase) as f64, phase == Phase::Forge);
             // Each task asks whether its output exists. A later one also asks whether the job is open, at its start

@@ -93,7 +93,8 @@ impl Plan {
             fragment_bytes,
             unpacked_bytes: rehearsal.unpacked_bytes as f64 * scale,
             records: rehearsal.records as f64 * scale,
-            merge_seconds: merge_seconds * scale,
+            // Mending seams about doubles a merge, and a sampled task has few of its neighbours to be mended with.
+            merge_seconds: merge_seconds * (2.0 * scale - 1.0),
             skeletons: rehearsal.report.skeletons as f64 * scale,
             skeleton_bytes: rehearsal.report.bytes as f64 * scale,
         };
@@ -150,9 +151,10 @@ impl Plan {
         lanes: usize,
     ) -> Result<(Vec<Trial>, Vec<(u32, Bytes)>)> {
         let (turns, fragments) = (Mutex::new(turns), Mutex::new((Vec::new(), 0)));
+        let next_turn = || lock(&turns).next();
         let lane = async |machine: Machine| {
             let (clock, mut trials) = (|| machine.pool().install(|| ThreadTime::now().as_duration()), Vec::new());
-            while let Some((turn, task)) = { lock(&turns).next() } {
+            while let Some((turn, task)) = next_turn() {
                 let before = clock();
                 let forged = forge(&machine, &self.spec, &self.volume, task, self.fill_missing).await?;
                 let (cpu_seconds, fragment_bytes) = ((clock() - before).as_secs_f64(), forged.fragment.len());
