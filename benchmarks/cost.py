@@ -40,11 +40,12 @@ def sparse(folder: Path) -> Path:
     """320 chunks, of which 32, in three spots, are cortex. The others are absent."""
     info = json.loads((DATA / "pinky40/info").read_text())
     scale = info["scales"][1]
+    sides = scale["chunk_sizes"][0]
     chunks = iter(sorted((DATA / "pinky40" / scale["key"]).iterdir()))
     (folder / "0").mkdir(parents=True)
     for corner, shape in [((1, 1, 0), (2, 2, 4)), ((5, 2, 2), (2, 2, 3)), ((3, 6, 1), (2, 1, 2))]:
-        for place in itertools.product(*(range(first, first + count) for first, count in zip(corner, shape))):
-            name = "_".join(f"{at * side}-{(at + 1) * side}" for at, side in zip(place, scale["chunk_sizes"][0]))
+        for place in itertools.product(*(range(corner[axis], corner[axis] + shape[axis]) for axis in range(3))):
+            name = "_".join(f"{at * side}-{(at + 1) * side}" for at, side in zip(place, sides, strict=True))
             (folder / "0" / f"{name}.gz").write_bytes(next(chunks).read_bytes())
     (folder / "info").write_text(json.dumps(info | {"scales": [scale | {"key": "0", "size": [2048, 2048, 320]}]}))
     return folder
