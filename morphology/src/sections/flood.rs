@@ -79,6 +79,15 @@ impl Cut {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
+    /// It met only tiles that an earlier section asked for, and which likely asked for the rest too.
+    Futile,
+    Whole,
+    /// It was the first to need a tile, and goes on to find the others.
+    Scouting,
+}
+
 /// One thread's buffers.
 pub struct Flood<'a> {
     mosaic: &'a Mosaic<'a>,
@@ -86,7 +95,7 @@ pub struct Flood<'a> {
     strips: Vec<Strip>,
     /// For each row, its latest strip. An entry counts only if that strip is in that row, so none is ever cleared.
     latest: Vec<u32>,
-    is_complete: bool,
+    progress: Progress,
     pub lacking: BTreeSet<Extent>,
 }
 
@@ -94,7 +103,7 @@ impl<'a> Flood<'a> {
     pub fn new(mosaic: &'a Mosaic, size: [f64; 3]) -> Self {
         let [min, max] = mosaic.bounds;
         let latest = vec![0; (max[1] - min[1]) as usize * (max[2] - min[2]) as usize];
-        Self { mosaic, size, strips: Vec::new(), latest, is_complete: true, lacking: BTreeSet::new() }
+        Self { mosaic, size, strips: Vec::new(), latest, progress: Progress::Whole, lacking: BTreeSet::new() }
     }
 
     /// `None` if the section runs into a tile that is lacking.
@@ -105,10 +114,13 @@ impl<'a> Flood<'a> {
         }
         let cut = Cut::new(plane, self.size);
         self.strips.clear();
-        self.is_complete = true;
+        self.progress = Progress::Whole;
         self.enter(&cut, plane.label, [x, x + 1], y, z);
         let (mut rows, mut contacts, mut next) = (0.0, 0, 0);
         while let Some(&strip @ Strip { x: [start, end], y, z, is_whole_row, .. }) = self.strips.get(next) {
+            if self.progress == Progress::Futile {
+                break;
+            }
             next += 1;
             rows += cut.share(&strip);
             contacts |= u8::from(start == min[0]) | u8::from(end == max[0]) << 1;
@@ -125,7 +137,7 @@ impl<'a> Flood<'a> {
                 self.enter(&cut, plane.label, [start - 1, end + 1], y, z);
             }
         }
-        self.is_complete.then_some(Section { area: (rows * cut.row_area) as f32, contacts })
+        (self.progress == Progress::Whole).then_some(Section { area: (rows * cut.row_area) as f32, contacts })
     }
 
     /// Adds the new strips of a row that have a voxel in `near`.
@@ -153,8 +165,8 @@ impl<'a> Flood<'a> {
             let (cutout, origin, stretch) = match self.mosaic.holder([x, y, z]) {
                 Ok(holder) => holder,
                 Err(tile) => {
-                    self.is_complete = false;
-                    self.lacking.insert(tile);
+                    let is_scout = self.lacking.insert(tile) || self.progress == Progress::Scouting;
+                    self.progress = if is_scout { Progress::Scouting } else { Progress::Futile };
                     return;
                 }
             };
