@@ -4,15 +4,14 @@ merge.py [scale] [giants] [cube] [peer] [seams]
 """
 
 import json
-import os
 import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from measuring import Rows, print_tables, spend
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests/peers"))
@@ -20,20 +19,6 @@ from standins import DATA, SKELFLEET, skelfleet
 
 CUBE = ("--mip", "1", "--scale", "1.5", "--const", "300")
 SEAM_MEASURES = ("recall", "precision", "cable /", "tips /", "trees /", "radius error")
-
-Rows = Iterator[tuple[object, ...]]
-
-
-def spend(*command: object) -> tuple[float, float, str]:
-    """A command's CPU seconds, its peak MB and its output."""
-    with subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    ) as child:
-        output = child.stdout.read() if child.stdout else ""
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode:
-        sys.exit(f"{command} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000, output
 
 
 def synthetic(scratch: Path, *arguments: object) -> tuple[dict[str, Any], dict[str, Any], float]:
@@ -123,16 +108,5 @@ def seams(scratch: Path) -> Rows:
             yield name, tasks, *(f"{float(value):.3f}" for value in values), lines[-1].partition(": ")[2] or "none"
 
 
-def main() -> None:
-    topics = {topic.__name__: topic for topic in (scale, giants, cube, peer, seams)}
-    for name in sys.argv[1:] or topics:
-        with tempfile.TemporaryDirectory() as scratch:
-            for number, row in enumerate(topics[name](Path(scratch))):
-                print("| " + " | ".join(map(str, row)) + " |", flush=True)
-                if number == 0:
-                    print("|---" * len(row) + "|")
-        print()
-
-
 if __name__ == "__main__":
-    main()
+    print_tables(scale, giants, cube, peer, seams)

@@ -20,7 +20,7 @@ def volume(labels: npt.ArrayLike) -> Array:
     if any(side != 1 for side in array.shape[3:]):
         raise DimensionError(f"labels must have at most three axes, not the shape {array.shape}")
     index: tuple[Any, ...] = (slice(None),) * min(array.ndim, 3) + (0,) * (array.ndim - 3) + (None,) * (3 - array.ndim)
-    return array[index]
+    return np.asarray(array[index])
 
 
 def stored(label: int, array: Array) -> int:

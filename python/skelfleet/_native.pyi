@@ -1,11 +1,11 @@
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy.typing as npt
 
 VERSION: str
 
-_Tree = tuple[bytearray, bytearray, bytearray]
+_Tree: TypeAlias = tuple[bytearray, bytearray, bytearray]
 
 class Labels:
     def __init__(self, array: npt.NDArray[Any], resolution: Sequence[float], threads: int) -> None: ...

@@ -58,7 +58,7 @@ def cross_sectional_area(
     with progress_line("Measuring cross sections", progress):
         sections = labels.cross_sections(parts, window)
     for skeleton, (areas, contacts) in zip(each, sections, strict=True):
-        new = {_AREA: np.frombuffer(areas, np.float32), _CONTACTS: np.frombuffer(contacts, np.uint8)}
+        new: dict[str, Array] = {_AREA: np.frombuffer(areas, np.float32), _CONTACTS: np.frombuffer(contacts, np.uint8)}
         if (multipass or repair_contacts) and hasattr(skeleton, _AREA) and hasattr(skeleton, _CONTACTS):
             is_open = (getattr(skeleton, _CONTACTS) != 0) | (multipass & (getattr(skeleton, _AREA) == 0))
             is_changed = is_open & (new[_AREA] > 0)

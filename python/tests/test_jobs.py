@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import pytest
-
 import skelfleet
 
 COMMAND = Path(sys.executable).with_name("skelfleet")

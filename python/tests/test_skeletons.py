@@ -3,9 +3,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import pytest
-from osteoid import Skeleton
-
 import skelfleet
+from osteoid import Skeleton
 
 Array = npt.NDArray[Any]
 

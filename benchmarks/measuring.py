@@ -1,0 +1,46 @@
+"""What the benchmarks share: CPU time, peak memory and Markdown tables."""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+Rows = Iterator[tuple[object, ...]]
+
+
+def cpu(work: Callable[[], object]) -> float:
+    """The CPU seconds of some work, with those of the processes that it waits for."""
+
+    def so_far() -> float:
+        return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+    before = so_far()
+    work()
+    return so_far() - before
+
+
+def spend(*command: object) -> tuple[float, float, str]:
+    """A command's CPU seconds, its peak MB and its output."""
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as child:
+        output = child.stdout.read() if child.stdout else ""
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+    if child.returncode:
+        sys.exit(f"{command} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000, output
+
+
+def print_tables(*topics: Callable[[Path], Rows]) -> None:
+    """Prints the topics that the command line names, or all. Each is given a scratch folder, and yields its head first."""
+    by_name = {topic.__name__: topic for topic in topics}
+    for name in sys.argv[1:] or by_name:
+        with tempfile.TemporaryDirectory() as scratch:
+            for number, row in enumerate(by_name[name](Path(scratch))):
+                print("| " + " | ".join(map(str, row)) + " |", flush=True)
+                if number == 0:
+                    print("|---" * len(row) + "|")
+        print()
