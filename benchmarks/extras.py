@@ -5,32 +5,22 @@ skelfleet's figure is the whole command, from file to result. Kimimaro's is its 
 
 import json
 import os
-import resource
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import fastmorph
 import igneous_cli
 import numpy as np
+from measuring import cpu
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/peers"))
 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 from crops import Crop, avocado
 from standins import DATA, skelfleet
-
-
-def cpu(work: Callable[[], object]) -> float:
-    def used() -> float:
-        return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-
-    before = used()
-    work()
-    return used() - before
 
 
 def job(crop: Crop, *flags: object) -> float:

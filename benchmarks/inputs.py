@@ -7,8 +7,6 @@ Build the reader first: cargo build --release -p skelfleet-volume --example read
 
 import json
 import os
-import resource
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -25,6 +23,7 @@ import tensorstore as ts
 import tifffile
 from cloudvolume import CloudVolume
 from forms import FORMS, Labels
+from measuring import spend
 
 CORTEX = Path(os.environ.get("SHARED", ROOT.parent / "shared"), "data/pinky40")
 READ = os.environ.get("READ", ROOT / "target/release/examples/read")
@@ -88,11 +87,9 @@ def checksum(labels: Labels) -> int:
 
 def ours(path: Path, expected: int) -> float:
     """The whole process, with its start and its checksum."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    printed = subprocess.check_output([READ, path, "0", "0,0,0", "513,513,513"])
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds, _, printed = spend(READ, path, 0, "0,0,0", "513,513,513")
     assert json.loads(printed)["checksum"] == expected, path
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return seconds
 
 
 def theirs(read: Reader, path: Path) -> float:

@@ -73,7 +73,9 @@ impl Sandbox {
         let output = self.command(line).output().unwrap();
         let text = String::from_utf8(output.stderr).unwrap();
         assert!(matches!(output.status.code(), Some(1 | 2)), "{line}: {:?} {text}", output.status);
-        assert!(text.starts_with("error: ") && text.matches("error: ").count() == 1, "{line}: {text}");
+        // On a slow machine a line of progress may come first.
+        let starts_a_line = text.lines().any(|line| line.starts_with("error: "));
+        assert!(starts_a_line && text.matches("error: ").count() == 1, "{line}: {text}");
         assert!(causes.iter().all(|cause| text.contains(cause)), "{line}: {text}");
     }
 

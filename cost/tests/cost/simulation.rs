@@ -50,8 +50,8 @@ fn wall_time_agrees_with_a_simulation_of_1_to_10_000_workers() {
     let even = |random: &mut Rng| 2.0 + 3.0 * random.f64();
     let sparse = |random: &mut Rng| if random.f64() < 0.9 { 0.02 } else { 2.0 + 6.0 * random.f64() };
     let long = |random: &mut Rng| 20.0 * (3.0 * random.f64().powi(4)).exp() / 2.0;
-    let jobs: [(u64, fn(&mut Rng) -> f64); 5] =
-        [(8, even), (700, even), (30_000, even), (20_000, sparse), (3000, long)];
+    type Draw = fn(&mut Rng) -> f64;
+    let jobs: [(u64, Draw); 5] = [(8, even), (700, even), (30_000, even), (20_000, sparse), (3000, long)];
     let mut worst = 0.0_f64;
     for ((tasks, draw), name) in jobs.into_iter().flat_map(|job| ["fargate-spot-arm", "lambda"].map(|name| (job, name)))
     {
