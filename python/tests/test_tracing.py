@@ -1,6 +1,8 @@
 import os
 import signal
+import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -123,9 +125,26 @@ def test_bad_arguments_name_their_cause(labels: Array, arguments: Any, error: ty
         skelfleet.skeletonize(**{"all_labels": labels, **arguments})
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts the threads in /proc")
 def test_other_threads_run_and_ctrl_c_stops_it() -> None:
-    # Uninterrupted, this takes far longer than the timer, which can only fire if the GIL is free.
     noise = np.random.default_rng(1).integers(0, 2, (256, 256, 256), dtype=np.uint8)
-    threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
+    idle = set(os.listdir("/proc/self/task"))
+
+    def workers() -> set[str]:
+        return set(os.listdir("/proc/self/task")) - idle - {str(watcher.native_id)}
+
+    def press_once_at_work() -> None:
+        while not workers():
+            time.sleep(0.01)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    def interrupt(*_: object) -> None:
+        raise KeyboardInterrupt(len(workers()))
+
+    before = signal.signal(signal.SIGINT, interrupt)
+    watcher = threading.Thread(target=press_once_at_work, daemon=True)
+    watcher.start()
+    with pytest.raises(KeyboardInterrupt) as raised:
         skelfleet.skeletonize(noise, {"scale": 1, "const": 0}, progress=False)
+    signal.signal(signal.SIGINT, before)
+    assert raised.value.args[0] > 0, "the handler ran only after the work had ended"
