@@ -1,6 +1,5 @@
 """What the benchmarks share: CPU time, peak memory and Markdown tables."""
 
-import os
 import resource
 import subprocess
 import sys
@@ -9,6 +8,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 Rows = Iterator[tuple[object, ...]]
+
+# A child starts with its parent's peak memory as its own, so commands are started by a small process.
+LAUNCHER = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=sys.stderr)
+sys.exit(status != 0)
+"""
 
 
 def cpu(work: Callable[[], object]) -> float:
@@ -24,14 +31,13 @@ def cpu(work: Callable[[], object]) -> float:
 
 def spend(*command: object) -> tuple[float, float, str]:
     """A command's CPU seconds, its peak MB and its output."""
-    with subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    ) as child:
-        output = child.stdout.read() if child.stdout else ""
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode:
-        sys.exit(f"{command} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000, output
+    result = subprocess.run(
+        [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)], capture_output=True, text=True, check=False
+    )
+    if result.returncode:
+        sys.exit(f"{command} failed: {result.stderr}")
+    seconds, kilobytes = map(float, result.stderr.split()[-2:])
+    return seconds, kilobytes / 1000, result.stdout
 
 
 def print_tables(*topics: Callable[[Path], Rows]) -> None:
