@@ -68,7 +68,8 @@ def sqs(scratch: Path) -> Rows:
     volume = tiled(scratch / "volume", (1, 1, 1), [25_000] * 3)
     subprocess.run(["npm", "install", "--silent", "--prefix", scratch, "fauxqs@1.9"], check=True)
     clients = {
-        "skelfleet": lambda queue: [SKELFLEET, "enqueue", volume, "--queue", queue],
+        # The peer makes no estimate, so ours is kept to one task.
+        "skelfleet": lambda queue: [SKELFLEET, "enqueue", volume, "--queue", queue, "--sample-tasks", "1"],
         "python-task-queue": lambda queue: [sys.executable, "-c", PEER_ENQUEUE, queue, str(PETAVOXEL_TASKS)],
     }
     for name, command in clients.items():

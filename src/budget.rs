@@ -15,6 +15,8 @@ use crate::{
 const SAMPLE_SECONDS: f64 = 20.0;
 const SAMPLE_SHARE: u64 = 10;
 const LEAST_SAMPLE: u64 = 4;
+/// Without this, a sparse volume's quick tasks would keep a submission waiting for the whole time limit.
+const MOST_SAMPLE: u64 = 64;
 
 /// What is known of the workers that will run a job.
 #[derive(Clone, Copy)]
@@ -75,7 +77,7 @@ pub(crate) async fn begin(plan: Plan, flags: &CostFlags, machine: &MachineFlags,
         }
         return Ok(job);
     }
-    let most_tasks = (plan.spec.grid().count() / SAMPLE_SHARE).max(LEAST_SAMPLE);
+    let most_tasks = (plan.spec.grid().count() / SAMPLE_SHARE).clamp(LEAST_SAMPLE, MOST_SAMPLE);
     let estimate = match plan.forecast(&machine, flags.sampling(SAMPLE_SECONDS, most_tasks as usize)).await {
         Ok(forecast) => Ok(price(forecast, &setting)?),
         Err(error) if flags.budget.is_some() => return Err(error.into()),

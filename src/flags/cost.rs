@@ -32,7 +32,7 @@ pub struct CostFlags {
     /// About how long to sample [default: 60 for `estimate`, 20 before a job]
     #[arg(long, value_name = "N", value_parser = parse_positive)]
     pub sample_sec: Option<f64>,
-    /// The most tasks to sample [default: all for `estimate`, a tenth before a job]
+    /// The most tasks to sample [default: all for `estimate`, a tenth, up to 64, before a job]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub sample_tasks: Option<u32>,
     /// Chooses the sample
