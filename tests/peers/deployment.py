@@ -132,7 +132,7 @@ class Gate:
 
 @dataclass
 class Calls:
-    """Lambda's runtime API and its poller of one queue."""
+    """Lambda's runtime API and its poller of one queue. The first call has no time, and each later one has `seconds`."""
 
     sqs: Any
     queue_url: str
@@ -156,7 +156,7 @@ class Calls:
         records = [{key[0].lower() + key[1:]: m[key] for key in keys} | {"eventSource": "aws:sqs"} for m in messages]
         headers = {
             "lambda-runtime-aws-request-id": call,
-            "lambda-runtime-deadline-ms": str(int((time.time() + self.seconds) * 1000)),
+            "lambda-runtime-deadline-ms": str(int((time.time() + (self.seconds if self.answers else 0)) * 1000)),
             "lambda-runtime-invoked-function-arn": f"arn:aws:lambda:{ACCOUNT}:function:skelfleet",
         }
         return 200, headers, json.dumps({"Records": records}).encode()

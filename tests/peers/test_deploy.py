@@ -181,21 +181,20 @@ def test_lambda_completes_a_job_with_the_bytes_of_run(
     assert "Lambda runs up to 6" in skelfleet("enqueue", *SUBMIT, "-o", out, env=aws.env)
     aws.client("sqs").send_message(QueueUrl=url, MessageBody="not a task")
 
-    # Calls are out of time at first, and must hand their tasks straight back.
-    calls = Calls(aws.client("sqs"), url, made["aws_lambda_event_source_mapping.tasks[0]"]["batch_size"], seconds=0)
+    batch_size = made["aws_lambda_event_source_mapping.tasks[0]"]["batch_size"]
+    calls = Calls(aws.client("sqs"), url, batch_size, settings["timeout"])
     worker = Gate.of(made["aws_iam_role_policy.worker"])
     with (
         proxy(aws, worker) as as_worker,
         lambda_environment(aws, calls, settings) as variables,
         function(tmp_path, as_worker.env | variables | {"SKELFLEET_LOG_LEVEL": "warn"}),
     ):
-        wait_for(lambda: calls.answers or calls.errors)
-        calls.seconds = settings["timeout"]
         wait_for(lambda: calls.errors or aws.counts("sqs://skelfleet") == (0, 0))
 
     assert calls.errors == worker.refused == []
+    # The first call is out of time, and must hand its tasks straight back.
     deleted, kept = calls.answers[0]
-    assert deleted == [] and all("forge" in body for body in kept) and len(kept) == calls.batch_size
+    assert deleted == [] and all("forge" in body for body in kept) and len(kept) == batch_size
     assert any(deleted and kept for deleted, kept in calls.answers), "no answer was partial"
     assert result(aws.download(out)) == expected
     assert aws.counts("sqs://skelfleet-dead-letters") == (1, 0)

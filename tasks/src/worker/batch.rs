@@ -1,5 +1,7 @@
 //! Handles messages that someone else received, as Lambda does.
 
+use std::future::ready;
+
 use futures::{StreamExt, future::join_all, stream};
 use queue::{Delivery, Error::LeaseLost};
 use tokio::time::{Duration, Instant, timeout_at};
@@ -15,6 +17,8 @@ impl Worker {
     pub async fn handle_batch(&self, deliveries: &[Delivery], deadline: Instant) -> Vec<bool> {
         let mut outcomes = vec![None; deliveries.len()];
         let mut handled = stream::iter(0..deliveries.len())
+            // Starting takes a lease, and that request could overtake the one that hands the message back.
+            .take_while(|_| ready(Instant::now() < deadline))
             .map(|index| async move { (index, self.handle_received(&deliveries[index]).await) })
             .buffer_unordered(self.steps.capacity());
         while let Ok(Some((index, is_finished))) = timeout_at(deadline, handled.next()).await {
