@@ -1,14 +1,13 @@
 //! Floods one plane, a run at a time. A run's share of the area is exact, and has a closed form.
+//!
+//! Most rows of a large section hold their whole crossing in one run. Those are only counted, a span along y at a time.
 
-use std::{array::from_fn, collections::BTreeSet};
+use std::collections::BTreeSet;
 
-use super::{Extent, Mosaic, Plane, Section};
+use super::{Extent, Mosaic, Plane, Section, cut::Cut};
 
-/// No component of a normal is smaller, so that no formula needs a special case.
-const LEAST_COMPONENT: f64 = 1e-6;
-/// A plane that only grazes a voxel's edge still passes from there to the next.
-const GRAZE: f64 = 1e-5;
 const NONE: u32 = u32::MAX;
+const IN_SPAN: u32 = NONE - 1;
 
 /// The voxels of one run that the plane passes through.
 #[derive(Clone, Copy)]
@@ -18,65 +17,24 @@ struct Strip {
     z: i32,
     /// The strip found before it in the same row.
     earlier: u32,
-    /// Whether the plane passes through no other voxel of the row.
-    is_whole_row: bool,
 }
 
-/// The plane `normal` · (p − `centre`) = 0 in voxel indices, with a positive x component.
-struct Cut {
-    centre: [i32; 3],
-    normal: [f64; 3],
-    over_x: f64,
-    /// Half of how far the row's own y and z can move the product: the larger part and the smaller.
-    spreads: [f64; 2],
-    over_spreads: [f64; 2],
-    /// The plane's area within one row.
-    row_area: f64,
+/// Rows in which all that the plane passes through is in the section.
+#[derive(Clone, Copy)]
+struct Span {
+    y: [i32; 2],
+    z: i32,
 }
 
-impl Cut {
-    fn new(plane: &Plane, size: [f64; 3]) -> Self {
-        let length = |vector: [f64; 3]| vector.iter().map(|part| part * part).sum::<f64>().sqrt();
-        let sign = if plane.normal[0] < 0.0 { -1.0 } else { 1.0 };
-        let scaled: [f64; 3] = from_fn(|axis| sign * f64::from(plane.normal[axis]) * size[axis]);
-        let normal = scaled.map(|part| part / length(scaled));
-        let normal = normal.map(|part| if part.abs() >= LEAST_COMPONENT { part } else { LEAST_COMPONENT });
-        let physical = from_fn(|axis| normal[axis] / size[axis]);
-        let [y, z] = [normal[1].abs() / 2.0, normal[2].abs() / 2.0];
-        Self {
-            centre: plane.voxel,
-            normal,
-            over_x: 1.0 / normal[0],
-            spreads: [y.max(z), y.min(z)],
-            over_spreads: [0.5 / y.max(z), 0.125 / (y * z)],
-            row_area: size[1] * size[2] * length(physical) / physical[0],
-        }
-    }
-
-    fn offset(&self, y: i32, z: i32) -> f64 {
-        self.normal[1] * f64::from(y - self.centre[1]) + self.normal[2] * f64::from(z - self.centre[2])
-    }
-
-    /// The voxels of a row that the plane passes through, within `limits`.
-    fn crossing(&self, y: i32, z: i32, limits: [i32; 2]) -> [i32; 2] {
-        let middle = f64::from(self.centre[0] - limits[0]) + 0.5 - self.offset(y, z) * self.over_x;
-        let reach = (self.spreads[0] + self.spreads[1] + GRAZE) * self.over_x;
-        let within = |x: f64| limits[0] + (x as i32).clamp(0, limits[1] - limits[0]);
-        [within(middle - reach), within(middle + reach + 1.0)]
-    }
-
-    /// The share of the plane's area within a row that lies in these voxels.
-    fn share(&self, strip: &Strip) -> f64 {
-        let ([wide, narrow], offset) = (self.spreads, self.offset(strip.y, strip.z));
-        // The distribution of a sum of two uniform numbers, less a half.
-        let below = |x: i32| {
-            let level = self.normal[0] * (f64::from(x - self.centre[0]) - 0.5) + offset;
-            let distance = level.abs().min(wide + narrow);
-            let in_corner = (distance - (wide - narrow)).max(0.0);
-            (distance * self.over_spreads[0] - in_corner * in_corner * self.over_spreads[1]).copysign(level)
-        };
-        below(strip.x[1]) - below(strip.x[0])
-    }
+/// What a flood has found in one row.
+#[derive(Clone, Copy, Default)]
+struct Visit {
+    /// The number of that flood. So no entry is ever cleared.
+    flood: u32,
+    /// Its latest strip, or [`IN_SPAN`].
+    latest: u32,
+    /// The run that it was in. The next vertex's plane mostly crosses the same one.
+    run: [i32; 2],
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -93,8 +51,14 @@ pub struct Flood<'a> {
     mosaic: &'a Mosaic<'a>,
     size: [f64; 3],
     strips: Vec<Strip>,
-    /// For each row, its latest strip. An entry counts only if that strip is in that row, so none is ever cleared.
-    latest: Vec<u32>,
+    spans: Vec<Span>,
+    /// For each row of the bounds.
+    visits: Vec<Visit>,
+    stride: usize,
+    /// The number of this flood, its label, and the number of the first in a row that had that label.
+    number: u32,
+    label: u64,
+    label_since: u32,
     progress: Progress,
     pub lacking: BTreeSet<Extent>,
 }
@@ -102,8 +66,21 @@ pub struct Flood<'a> {
 impl<'a> Flood<'a> {
     pub fn new(mosaic: &'a Mosaic, size: [f64; 3]) -> Self {
         let [min, max] = mosaic.bounds;
-        let latest = vec![0; (max[1] - min[1]) as usize * (max[2] - min[2]) as usize];
-        Self { mosaic, size, strips: Vec::new(), latest, progress: Progress::Whole, lacking: BTreeSet::new() }
+        // With a power of two, the rows of one y would compete for one set of the cache.
+        let stride = (max[1] - min[1]) as usize | 4;
+        Self {
+            mosaic,
+            size,
+            strips: Vec::new(),
+            spans: Vec::new(),
+            visits: vec![Visit::default(); stride * (max[2] - min[2]) as usize],
+            stride,
+            number: 0,
+            label: 0,
+            label_since: 1,
+            progress: Progress::Whole,
+            lacking: BTreeSet::new(),
+        }
     }
 
     /// `None` if the section runs into a tile that is lacking.
@@ -112,48 +89,102 @@ impl<'a> Flood<'a> {
         if (0..3).any(|axis| !(min[axis]..max[axis]).contains(&plane.voxel[axis])) {
             return Some(Section::default());
         }
-        let cut = Cut::new(plane, self.size);
+        let cut = &Cut::new(plane, self.size, [min[0], max[0]]);
         self.strips.clear();
-        self.progress = Progress::Whole;
-        self.enter(&cut, plane.label, [x, x + 1], y, z);
+        (self.number, self.progress) = (self.number + 1, Progress::Whole);
+        if self.label != plane.label {
+            (self.label, self.label_since) = (plane.label, self.number);
+        }
+        self.enter(cut, [x, x + 1], y, z);
         let (mut rows, mut contacts, mut next) = (0.0, 0, 0);
-        while let Some(&strip @ Strip { x: [start, end], y, z, is_whole_row, .. }) = self.strips.get(next) {
-            if self.progress == Progress::Futile {
+        while self.progress != Progress::Futile {
+            if let Some(span) = self.spans.pop() {
+                rows += f64::from(span.y[1] - span.y[0]);
+                contacts |= self.leave_span(cut, span);
+            } else if let Some(&strip) = self.strips.get(next) {
+                next += 1;
+                rows += cut.share(strip.x, strip.y, strip.z);
+                contacts |= self.leave_strip(cut, strip);
+            } else {
                 break;
             }
-            next += 1;
-            rows += cut.share(&strip);
-            contacts |= u8::from(start == min[0]) | u8::from(end == max[0]) << 1;
-            let sides = [(y == min[1], -1, 0), (y + 1 == max[1], 1, 0), (z == min[2], 0, -1), (z + 1 == max[2], 0, 1)];
-            for (side, (is_last, dy, dz)) in sides.into_iter().enumerate() {
-                if is_last {
-                    contacts |= 4 << side;
-                } else {
-                    self.enter(&cut, plane.label, [start - 1, end + 1], y + dy, z + dz);
-                }
-            }
-            if !is_whole_row {
-                // The run may go on in the next tile.
-                self.enter(&cut, plane.label, [start - 1, end + 1], y, z);
-            }
         }
+        self.spans.clear();
         (self.progress == Progress::Whole).then_some(Section { area: (rows * cut.row_area) as f32, contacts })
     }
 
-    /// Adds the new strips of a row that have a voxel in `near`.
-    #[inline(always)]
-    fn enter(&mut self, cut: &Cut, label: u64, near: [i32; 2], y: i32, z: i32) {
+    /// Goes on from a strip, and returns its contacts.
+    fn leave_strip(&mut self, cut: &Cut, Strip { x: [start, end], y, z, .. }: Strip) -> u8 {
         let [min, max] = self.mosaic.bounds;
-        let slot = (y - min[1]) as usize + (max[1] - min[1]) as usize * (z - min[2]) as usize;
-        match self.strips.get(self.latest[slot] as usize).filter(|strip| strip.y == y && strip.z == z) {
-            Some(strip) if strip.is_whole_row => {}
-            Some(_) => self.search(cut, label, near, [y, z], slot, self.latest[slot]),
-            None => self.search(cut, label, near, [y, z], slot, NONE),
+        let mut contacts = u8::from(start == min[0]) | u8::from(end == max[0]) << 1;
+        let sides = [(y == min[1], -1, 0), (y + 1 == max[1], 1, 0), (z == min[2], 0, -1), (z + 1 == max[2], 0, 1)];
+        for (side, (is_last, dy, dz)) in sides.into_iter().enumerate() {
+            if is_last {
+                contacts |= 4 << side;
+            } else {
+                self.enter(cut, [start - 1, end + 1], y + dy, z + dz);
+            }
         }
+        if self.mosaic.has_tiles() {
+            // The run may go on in the next tile.
+            self.enter(cut, [start - 1, end + 1], y, z);
+        }
+        contacts
     }
 
-    fn search(&mut self, cut: &Cut, label: u64, near: [i32; 2], [y, z]: [i32; 2], slot: usize, mut latest: u32) {
-        let crossing = cut.crossing(y, z, self.mosaic.bounds.map(|corner| corner[0]));
+    /// Goes on from a span, and returns its contacts.
+    fn leave_span(&mut self, cut: &Cut, Span { y: [start, end], z }: Span) -> u8 {
+        let [min, max] = self.mosaic.bounds;
+        let near = |y| {
+            let [start, end] = cut.crossing(y, z);
+            [start - 1, end + 1]
+        };
+        let is_last = [start == min[1], end == max[1], z == min[2], z + 1 == max[2]];
+        for (side, [from, to]) in [[start, start - 1], [end - 1, end]].into_iter().enumerate() {
+            if !is_last[side] {
+                self.enter(cut, near(from), to, z);
+            }
+        }
+        for to in [(2, z - 1), (3, z + 1)].into_iter().filter(|&(side, _)| !is_last[side]).map(|(_, to)| to) {
+            for y in start..end {
+                if self.latest(y, to) != IN_SPAN {
+                    self.enter(cut, near(y), y, to);
+                }
+            }
+        }
+        (0..4).map(|side| u8::from(is_last[side]) << (side + 2)).sum()
+    }
+
+    fn slot(&self, y: i32, z: i32) -> usize {
+        let min = self.mosaic.bounds[0];
+        (y - min[1]) as usize + self.stride * (z - min[2]) as usize
+    }
+
+    fn latest(&self, y: i32, z: i32) -> u32 {
+        let visit = self.visits[self.slot(y, z)];
+        if visit.flood == self.number { visit.latest } else { NONE }
+    }
+
+    fn visit(&mut self, y: i32, z: i32, latest: u32, run: [i32; 2]) {
+        let slot = self.slot(y, z);
+        self.visits[slot] = Visit { flood: self.number, latest, run };
+    }
+
+    /// As [`Mosaic::run_at`].
+    #[inline(always)]
+    fn run_at(&self, voxel @ [x, y, z]: [i32; 3]) -> Result<(u64, [i32; 2]), Extent> {
+        let Visit { flood, run, .. } = self.visits[self.slot(y, z)];
+        let is_known = (flood >= self.label_since) & (run[0] <= x) & (x < run[1]);
+        if is_known { Ok((self.label, run)) } else { self.mosaic.run_at(voxel) }
+    }
+
+    /// Adds the new strips of a row that have a voxel in `near`, or the span that the row is in.
+    fn enter(&mut self, cut: &Cut, near: [i32; 2], y: i32, z: i32) {
+        let mut latest = self.latest(y, z);
+        if latest == IN_SPAN {
+            return;
+        }
+        let crossing = cut.crossing(y, z);
         let (mut x, end) = (near[0].max(crossing[0]), near[1].min(crossing[1]));
         while x < end {
             let strip = |number: u32| self.strips.get(number as usize);
@@ -162,24 +193,41 @@ impl<'a> Flood<'a> {
                 x = strip.x[1];
                 continue;
             }
-            let (cutout, origin, stretch) = match self.mosaic.holder([x, y, z]) {
-                Ok(holder) => holder,
+            let (label, run) = match self.run_at([x, y, z]) {
+                Ok(found) => found,
                 Err(tile) => {
                     let is_scout = self.lacking.insert(tile) || self.progress == Progress::Scouting;
                     self.progress = if is_scout { Progress::Scouting } else { Progress::Futile };
                     return;
                 }
             };
-            let row = cutout.row((y - origin[1]) as usize, (z - origin[2]) as usize);
-            let run = row.partition_point(|run| i32::from(run.end) <= x - origin[0]);
-            x = (origin[0] + i32::from(row[run].end)).min(stretch[1]).min(crossing[1]);
-            if cutout.label(row[run].id) == label {
-                let start = origin[0] + run.checked_sub(1).map_or(0, |before| i32::from(row[before].end));
-                let span = [start.max(stretch[0]).max(crossing[0]), x];
+            x = run[1].min(crossing[1]);
+            if label == self.label && cut.is_held(crossing, run) {
+                self.visit(y, z, IN_SPAN, run);
+                let [min, max] = self.mosaic.bounds;
+                let before = (min[1]..y).rev().take_while(|&y| self.join_span(cut, y, z)).count() as i32;
+                let after = (y + 1..max[1]).take_while(|&y| self.join_span(cut, y, z)).count() as i32;
+                return self.spans.push(Span { y: [y - before, y + 1 + after], z });
+            } else if label == self.label {
                 let earlier = std::mem::replace(&mut latest, self.strips.len() as u32);
-                self.latest[slot] = latest;
-                self.strips.push(Strip { x: span, y, z, earlier, is_whole_row: span == crossing });
+                self.visit(y, z, latest, run);
+                self.strips.push(Strip { x: [run[0].max(crossing[0]), x], y, z, earlier });
             }
         }
+    }
+
+    /// Marks a row as part of a span, if one run holds its crossing.
+    #[inline(always)]
+    fn join_span(&mut self, cut: &Cut, y: i32, z: i32) -> bool {
+        let crossing = cut.crossing(y, z);
+        if crossing[0] < crossing[1]
+            && let Ok((label, run)) = self.run_at([crossing[0], y, z])
+            && label == self.label
+            && cut.is_held(crossing, run)
+        {
+            self.visit(y, z, IN_SPAN, run);
+            return true;
+        }
+        false
     }
 }

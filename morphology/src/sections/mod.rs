@@ -1,5 +1,6 @@
 //! The area of an object in the plane that is normal to its skeleton, at each vertex.
 
+mod cut;
 mod flood;
 mod mosaic;
 

@@ -36,26 +36,44 @@ impl<'a> Mosaic<'a> {
         Self { home, bounds, tile_corner, tile_shape, tiles, numbers }
     }
 
-    /// The cutout with a voxel of the bounds, its first voxel, and the stretch of the voxel's row that it answers
-    /// for. Or else the tile that is lacking.
+    /// Whether the bounds reach beyond the cutout.
+    pub(super) fn has_tiles(&self) -> bool {
+        self.bounds != [[0; 3], self.home.shape().map(|side| side as i32)]
+    }
+
+    /// The label of a voxel of the bounds and its run, as far as one cutout has that. Or else the tile that is lacking.
     #[inline]
-    pub(super) fn holder(&self, voxel: [i32; 3]) -> Result<(&'a Cutout, [i32; 3], [i32; 2]), Extent> {
+    pub(super) fn run_at(&self, voxel: [i32; 3]) -> Result<(u64, [i32; 2]), Extent> {
         let shape = self.home.shape();
-        let [x_is_home, y_is_home, z_is_home] = from_fn(|axis| (voxel[axis] as usize) < shape[axis]);
-        if x_is_home && y_is_home && z_is_home {
-            return Ok((self.home, [0; 3], [0, shape[0] as i32]));
+        if (0..3).all(|axis| (voxel[axis] as usize) < shape[axis]) {
+            Ok(run_at(self.home, voxel))
+        } else {
+            self.run_in_tile(voxel)
         }
+    }
+
+    fn run_in_tile(&self, voxel: [i32; 3]) -> Result<(u64, [i32; 2]), Extent> {
+        let shape = self.home.shape();
         let min: [_; 3] =
             from_fn(|axis| voxel[axis] - (voxel[axis] - self.tile_corner[axis]).rem_euclid(self.tile_shape[axis]));
         let tile: Extent = [
             from_fn(|axis| min[axis].max(self.bounds[0][axis])),
             from_fn(|axis| (min[axis] + self.tile_shape[axis]).min(self.bounds[1][axis])),
         ];
-        let stretch = match (y_is_home && z_is_home, voxel[0] < 0) {
+        let stretch = match ((1..3).all(|axis| (voxel[axis] as usize) < shape[axis]), voxel[0] < 0) {
             (false, _) => [tile[0][0], tile[1][0]],
             (true, true) => [tile[0][0], tile[1][0].min(0)],
             (true, false) => [tile[0][0].max(shape[0] as i32), tile[1][0]],
         };
-        self.numbers.get(&tile[0]).map(|&number| (&self.tiles[number].1, tile[0], stretch)).ok_or(tile)
+        let cutout = &self.tiles[*self.numbers.get(&tile[0]).ok_or(tile)?].1;
+        let (label, [start, end]) = run_at(cutout, from_fn(|axis| voxel[axis] - tile[0][axis]));
+        Ok((label, [(tile[0][0] + start).max(stretch[0]), (tile[0][0] + end).min(stretch[1])]))
     }
+}
+
+#[inline]
+fn run_at(cutout: &Cutout, [x, y, z]: [i32; 3]) -> (u64, [i32; 2]) {
+    let row = cutout.row(y as usize, z as usize);
+    let run = row.partition_point(|run| i32::from(run.end) <= x);
+    (cutout.label(row[run].id), [run.checked_sub(1).map_or(0, |before| row[before].end.into()), row[run].end.into()])
 }
