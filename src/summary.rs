@@ -78,7 +78,16 @@ pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
     match (report.empty_tasks == report.forge_tasks, &report.spec.labels) {
         (true, None) => lines.push("There is no skeleton: every voxel is background.".into()),
         (true, Some(_)) => lines.push("There is no skeleton: no voxel has any of --labels.".into()),
+        // It would blame the dust threshold.
+        (false, _) if result.skeletons + result.short_labels == 0 && report.noisy_objects > 0 => {}
         (false, _) => lines.extend(result.warnings()),
+    }
+    if let Some([x, y, z]) = report.noisy_cutouts.first() {
+        lines.push(format!(
+            "Traced coarsely or left out, as noise: {}, the first in the cutout from voxel {x},{y},{z}. \
+             Check that the volume is a segmentation there.",
+            count(report.noisy_objects, "object")
+        ));
     }
     lines.extend(report.targets.map(targets_line));
     if report.absent_chunks > 0 {

@@ -94,6 +94,11 @@ impl Cutout {
         self.runs.shrink_to_fit();
     }
 
+    /// Turns every label but these sorted ones into background.
+    pub fn keep_only(&mut self, labels: &[u64]) {
+        self.retain(|label| labels.binary_search(&label).is_ok());
+    }
+
     /// Whether every voxel is background.
     pub fn is_background(&self) -> bool {
         self.runs.iter().all(|run| run.id == 0)

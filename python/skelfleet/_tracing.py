@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from types import MappingProxyType
@@ -96,7 +97,9 @@ def skeletonize(
     if voxel_graph is not None:
         labels.part_contacts(_steps(np.asarray(voxel_graph)))
     with progress_line("Skeletonizing", progress) as report:
-        pieces = labels.skeletonize(tracing, report)
+        pieces, noisy = labels.skeletonize(tracing, report)
+    if noisy:
+        warnings.warn(f"objects that are noise, and so were traced coarsely or left out: {noisy}", stacklevel=2)
 
     skeletons = {}
     for bits, trees in groupby((piece for piece in pieces if piece[1][2]), key=lambda piece: piece[0]):

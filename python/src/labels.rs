@@ -57,7 +57,7 @@ impl Labels {
 
     fn keep_only(&mut self, py: Python, mut labels: Vec<u64>) {
         labels.sort_unstable();
-        py.detach(|| self.cutout.retain(|label| labels.binary_search(&label).is_ok()));
+        py.detach(|| self.cutout.keep_only(&labels));
     }
 
     fn fill_holes(&mut self, py: Python) {
@@ -80,13 +80,13 @@ impl Labels {
         Ok(())
     }
 
-    /// Each object's label and tree. `report` is called now and then with the share that is done.
+    /// Each object's label and tree, and how many objects were noise. `report` is called now and then with the share that is done.
     fn skeletonize<'py>(
         &self,
         py: Python<'py>,
         tracing: Tracing,
         report: Bound<PyAny>,
-    ) -> PyResult<Vec<(u64, Tree<'py>)>> {
+    ) -> PyResult<(Vec<(u64, Tree<'py>)>, usize)> {
         let params = Params {
             scale: tracing.scale,
             constant: tracing.r#const,
@@ -99,20 +99,22 @@ impl Labels {
             dust_threshold: tracing.dust_threshold,
             max_paths: tracing.max_paths,
         };
-        let progress = AtomicUsize::new(0);
+        let (progress, noisy_objects) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let request = Request {
             fix_branching: tracing.fix_branching,
             fix_borders: tracing.fix_borders,
             targets_before: &tracing.extra_targets_before,
             targets_after: &tracing.extra_targets_after,
             progress: Some(&progress),
+            noisy_objects: Some(&noisy_objects),
             ..Request::new(&self.cutout, self.resolution, &params)
         };
         let tick = || report.call1((progress.load(Ordering::Relaxed) as f64 / 1000.0,)).map(drop);
         let pieces = waiting::on_threads(py, self.threads, tick, |cancel| {
             Skeletonizer::default().skeletonize(&Request { cancel: Some(cancel), ..request }).map_err(errors::of_teasar)
         })?;
-        Ok(pieces.iter().map(|piece| (piece.label.0, self.tree(py, &piece.skeleton))).collect())
+        let trees = pieces.iter().map(|piece| (piece.label.0, self.tree(py, &piece.skeleton)));
+        Ok((trees.collect(), noisy_objects.into_inner()))
     }
 
     fn connect<'py>(

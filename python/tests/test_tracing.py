@@ -148,3 +148,8 @@ def test_other_threads_run_and_ctrl_c_stops_it() -> None:
         skelfleet.skeletonize(noise, {"scale": 1, "const": 0}, progress=False)
     signal.signal(signal.SIGINT, before)
     assert raised.value.args[0] > 0, "the handler ran only after the work had ended"
+
+
+def test_noise_is_left_out_with_a_warning() -> None:
+    with pytest.warns(UserWarning, match="noise.*: 3"):
+        assert trace(np.random.default_rng(1).integers(0, 4, (80, 80, 80))) == {}

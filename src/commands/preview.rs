@@ -100,7 +100,7 @@ fn keep_largest(cutout: &mut Cutout, count: usize) {
     labels.sort_unstable_by_key(|label| (Reverse(voxels[label]), *label));
     labels.truncate(count);
     labels.sort_unstable();
-    cutout.retain(|label| labels.binary_search(&label).is_ok());
+    cutout.keep_only(&labels);
 }
 
 /// One skeleton a label, cleaned as the job would.

@@ -45,7 +45,7 @@ impl Spec {
             morphology::fix_avocados(&mut cutout, self.geometry.resolution, self.teasar.soma_detect);
         }
         if let Some(labels) = options.labels {
-            cutout.retain(|label| labels.binary_search(&label).is_ok());
+            cutout.keep_only(labels);
         }
         Ok(Some(cutout).filter(|cutout| !cutout.is_background()))
     }

@@ -9,6 +9,7 @@ use crate::{
 };
 
 pub(crate) const REPORT_FILE: &str = "report.json";
+const MOST_NOISY_CUTOUTS: usize = 1000;
 
 /// A finished job's provenance and totals, stored as `report.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +32,10 @@ pub struct Report {
     pub absent_chunks: u64,
     /// Whether that held even for chunks that cut an object.
     pub fill_missing: bool,
+    /// Objects that are noise, and so were traced coarsely or left out.
+    pub noisy_objects: u64,
+    /// The first voxel of each cutout that has any, up to a thousand cutouts.
+    pub noisy_cutouts: Vec<[i64; 3]>,
     /// The skeletons.
     pub result: merge::Report,
     /// What became of the points of `--targets`.
@@ -52,15 +57,19 @@ pub(crate) struct Census {
     absent_chunks: u64,
     empty_tasks: u64,
     stray_targets: u64,
+    noisy_objects: u64,
+    noisy_tasks: Vec<u32>,
 }
 
 pub(crate) async fn census(merger: &Merger) -> Result<Census> {
     let mut census = Census::default();
-    let visit = |_, notes: &[u8]| {
+    let visit = |task, notes: &[u8]| {
         let notes: Notes = serde_json::from_slice(notes).unwrap_or_default();
         census.has_chunks |= notes.present_chunks > 0;
         census.absent_chunks += notes.absent_chunks;
         census.stray_targets += notes.stray_targets;
+        census.noisy_objects += notes.noisy_objects;
+        census.noisy_tasks.extend((notes.noisy_objects > 0).then_some(task));
         census.empty_tasks += u64::from(!notes.has_labels);
     };
     merger.notes(visit).await?;
@@ -85,6 +94,13 @@ impl Job {
             empty_tasks: census.empty_tasks,
             absent_chunks: census.absent_chunks,
             fill_missing,
+            noisy_objects: census.noisy_objects,
+            noisy_cutouts: census
+                .noisy_tasks
+                .iter()
+                .take(MOST_NOISY_CUTOUTS)
+                .map(|&task| self.spec().region(&self.spec().grid().cut(task)).min)
+                .collect(),
             targets: self.spec().targets.as_ref().map(|targets| TargetCounts {
                 given: targets.inside() + targets.outside,
                 reached: result.targets_reached,

@@ -4,7 +4,7 @@ use std::{
     array::from_fn,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Instant,
 };
@@ -31,6 +31,8 @@ pub struct Notes {
     pub has_labels: bool,
     /// The points of `--targets` in its own voxels that lie in no such label.
     pub stray_targets: u64,
+    /// The objects that are noise, and so were traced coarsely or left out.
+    pub noisy_objects: u64,
     /// Its times, less the upload.
     pub seconds: Seconds,
 }
@@ -73,9 +75,8 @@ pub async fn forge(machine: &Machine, spec: &Spec, volume: &Volume, task: u32, f
     let mut notes = Notes {
         present_chunks: fetched.present_chunks(),
         absent_chunks: fetched.absent_chunks(own),
-        has_labels: false,
-        stray_targets: 0,
         seconds: Seconds { download: started.elapsed().as_secs_f64(), ..Seconds::default() },
+        ..Notes::default()
     };
 
     let cancel = CancelOnDrop(Arc::default());
@@ -94,9 +95,15 @@ pub async fn forge(machine: &Machine, spec: &Spec, volume: &Volume, task: u32, f
             let dust_threshold = if spec.extras.dust_global { 0 } else { spec.teasar.dust_threshold };
             let params = Params { dust_threshold, ..spec.teasar.clone() };
             let alone = teasar::Request::new(cutout, spec.geometry.resolution, &params);
-            let request =
-                teasar::Request { seams: cut.seams, targets_after: &targets, cancel: Some(&cancelled), ..alone };
-            pieces = skeletonizer.skeletonize(&request)?;
+            let noisy_objects = AtomicUsize::new(0);
+            pieces = skeletonizer.skeletonize(&teasar::Request {
+                seams: cut.seams,
+                targets_after: &targets,
+                noisy_objects: Some(&noisy_objects),
+                cancel: Some(&cancelled),
+                ..alone
+            })?;
+            notes.noisy_objects = noisy_objects.into_inner() as u64;
             marks = targets::mark(&pieces, &targets, cutout);
         }
         let traced = match cutout.filter(|_| spec.extras.cross_section > 0) {

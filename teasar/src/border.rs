@@ -13,10 +13,11 @@ use crate::{
     components::{Components, Member, Touching, spans},
     depth::{Depth, Source},
     shore::Shores,
+    trace::{Reason, Target},
 };
 
-/// The targets, from the highest corner down, so that trees run the same way in every task.
-pub fn targets(level: Level, cutout: &Cutout, size: [f32; 3], shores: &mut Shores) -> Result<Vec<[usize; 3]>, Error> {
+/// The targets, widest patch first. Trunks are then traced before twigs, however the volume is turned or cut.
+pub fn targets(level: Level, cutout: &Cutout, size: [f32; 3], shores: &mut Shores) -> Result<Vec<Target>, Error> {
     let mut targets = Vec::new();
     let mut depth = Depth::default();
     for (axis, [u, v]) in [[1, 2], [0, 2], [0, 1]].into_iter().enumerate() {
@@ -30,12 +31,14 @@ pub fn targets(level: Level, cutout: &Cutout, size: [f32; 3], shores: &mut Shore
                 patch_depths.insert(patch, depth.sqrt());
                 let mut voxel = [at; 3];
                 [voxel[u], voxel[v]] = pixel.map(|at| at - 1);
-                targets.push(voxel);
+                targets.push(Target { voxel, reason: Reason::Border, width: depth.sqrt() });
             }
             shores.sound(cutout, size, [u, v, axis], at, &patches, &patch_depths);
         }
     }
-    targets.sort_unstable_by_key(|&voxel| (Reverse(voxel.iter().sum::<usize>()), voxel));
+    targets.sort_unstable_by_key(|&Target { voxel, width, .. }| {
+        (Reverse((width.to_bits(), voxel.iter().sum::<usize>())), voxel)
+    });
     Ok(targets)
 }
 

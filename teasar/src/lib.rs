@@ -19,9 +19,9 @@ mod extent;
 mod graph;
 mod memory;
 mod nodes;
+mod noise;
 mod objects;
 mod params;
-mod selection;
 mod shore;
 mod skeletonizer;
 mod soma;
@@ -32,7 +32,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 pub use contacts::part_contacts;
 pub use cutout::Cutout;
 pub use params::{Params, voxel_size};
-use skeleton::Label;
 pub use skeleton::Piece;
 pub use skeletonizer::Skeletonizer;
 
@@ -86,8 +85,6 @@ pub struct Request<'a> {
     /// For each axis, whether the low and the high face are shared with another task. An object that touches
     /// such a face is traced even if it is small here, since only the merge knows its whole size.
     pub seams: [[bool; 2]; 3],
-    /// The labels to trace, sorted, or `None` for all.
-    pub only: Option<&'a [Label]>,
     /// Whether each patch of an object on a face of the cutout gets a path. Tasks meet only if it does.
     pub fix_borders: bool,
     /// Whether a path goes to the nearest part of the skeleton. Otherwise it heads for the root until it meets it.
@@ -98,6 +95,8 @@ pub struct Request<'a> {
     pub targets_after: &'a [[usize; 3]],
     /// Counts up to 1,000 as labels are traced.
     pub progress: Option<&'a AtomicUsize>,
+    /// Counts the objects that are noise, and so are traced coarsely or left out.
+    pub noisy_objects: Option<&'a AtomicUsize>,
     /// Stops the work soon after it is set.
     pub cancel: Option<&'a AtomicBool>,
 }
@@ -110,12 +109,12 @@ impl<'a> Request<'a> {
             resolution,
             params,
             seams: [[false; 2]; 3],
-            only: None,
             fix_borders: true,
             fix_branching: true,
             targets_before: &[],
             targets_after: &[],
             progress: None,
+            noisy_objects: None,
             cancel: None,
         }
     }
@@ -125,6 +124,12 @@ impl<'a> Request<'a> {
         (0..3).any(|axis| {
             self.seams[axis][0] && voxel[axis] == 0 || self.seams[axis][1] && voxel[axis] + 1 == shape[axis]
         })
+    }
+
+    fn count_noisy(&self, objects: usize) {
+        if let Some(count) = self.noisy_objects {
+            count.fetch_add(objects, Ordering::Relaxed);
+        }
     }
 
     fn check_cancelled(&self) -> Result<(), Error> {

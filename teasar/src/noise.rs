@@ -1,45 +1,61 @@
-//! Clears what will not be traced before the bricks are cut. That changes no depth, since other labels and background
-//! bound an object alike.
+//! Bounds what noise can cost: random labels, or an image that was taken for a segmentation.
+//!
+//! No cell comes near these limits. Without them a 512³ cutout of noise takes minutes and gigabytes.
 
 use std::borrow::Cow;
 
 use cutout::Cutout;
-use skeleton::Label;
+use foldhash::HashMap;
 
 use crate::{
     Request,
-    components::{Components, Touching, count_runs},
+    components::{Components, Member, Touching, count_runs},
 };
 
-/// With shorter runs than this on average, a cutout is noise, and its dust alone would make gigabytes of nodes.
-const NOISY_RUN_LENGTH: f64 = 1.25;
+/// With shorter runs than this on average, most voxels differ from the one before.
+const NOISY_RUN_LENGTH: f64 = 1.6;
+/// A larger object of such runs is left out.
+const MOST_NOISY_VOXELS: u64 = 1 << 16;
 
-/// The request's cutout, less the labels that were not asked for and, if it is noise, less its dust.
-pub fn select<'a>(request: &Request<'a>) -> Cow<'a, Cutout> {
-    let mut cutout = keep_only(request.cutout, request.only);
-    if count_runs(&cutout) as f64 * NOISY_RUN_LENGTH > cutout.shape().iter().product::<usize>() as f64
-        && let Some(swept) = without_dust(&cutout, request)
-    {
-        cutout = Cow::Owned(swept);
-    }
-    cutout
+/// An object is noise once it has had this many paths, if they passed fewer nodes each than the next number.
+const MANY_PATHS: usize = 1 << 15;
+const LEAST_NODES_A_PATH: usize = 16;
+/// The least radius of its later balls, in a voxel's longest side.
+const COARSE_BALL: f32 = 12.0;
+
+/// The least radius of a ball, for an object that has needed `paths` for its farthest `nodes`. `None` unless it is noise.
+pub fn least_ball(paths: usize, nodes: usize, size: [f32; 3]) -> Option<f32> {
+    (paths >= MANY_PATHS && nodes < LEAST_NODES_A_PATH * paths).then(|| COARSE_BALL * size[0].max(size[1]).max(size[2]))
 }
 
-/// A cutout with only these sorted labels, or with all.
-pub fn keep_only<'a>(cutout: &'a Cutout, labels: Option<&[Label]>) -> Cow<'a, Cutout> {
-    let mut cutout = Cow::Borrowed(cutout);
-    if let Some(labels) = labels {
-        cutout.to_mut().retain(|label| labels.binary_search(&Label(label)).is_ok());
+/// The request's cutout. If that is noise, its dust and its large noisy objects are cleared before the bricks are cut,
+/// which changes no depth, since other labels and background bound an object alike.
+pub fn sweep<'a>(request: &Request<'a>) -> Cow<'a, Cutout> {
+    let cutout = request.cutout;
+    let runs = count_runs(cutout);
+    if !is_noisy(cutout.shape().iter().product::<usize>() as u64, runs) {
+        return Cow::Borrowed(cutout);
     }
-    cutout
-}
-
-/// `None` if there is too little dust to pay for a second cutout.
-fn without_dust(cutout: &Cutout, request: &Request) -> Option<Cutout> {
     let components = Components::find(cutout, Touching::FacesEdgesOrCorners);
+    let mut noisy = HashMap::<usize, (u64, usize)>::default();
+    for member in components.members().filter(|member| member.id != 0 && member.voxels > MOST_NOISY_VOXELS) {
+        noisy.entry(member.component).or_insert((member.voxels, 0)).1 += 1;
+    }
+    noisy.retain(|_, &mut (voxels, runs)| is_noisy(voxels, runs));
+    request.count_noisy(noisy.len());
+
     let on_seam = components.reaching(request.seams);
-    let is_dust = |member: &_| !on_seam(member) && member.voxels <= request.params.dust_threshold;
-    let enough = count_runs(cutout) / 4;
-    components.members().filter(is_dust).nth(enough)?;
-    Some(components.relabel(|member| if is_dust(member) { 0 } else { cutout.label(member.id) }))
+    let is_cleared = |member: &Member| {
+        member.voxels <= request.params.dust_threshold && !on_seam(member)
+            || member.voxels > MOST_NOISY_VOXELS && noisy.contains_key(&member.component)
+    };
+    // A little dust does not pay for a second cutout.
+    if noisy.is_empty() && components.members().filter(is_cleared).nth(runs / 4).is_none() {
+        return Cow::Borrowed(cutout);
+    }
+    Cow::Owned(components.relabel(|member| if is_cleared(member) { 0 } else { cutout.label(member.id) }))
+}
+
+fn is_noisy(voxels: u64, runs: usize) -> bool {
+    runs as f64 * NOISY_RUN_LENGTH > voxels as f64
 }

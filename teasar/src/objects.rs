@@ -98,7 +98,7 @@ impl Bench {
         }
         let deepest = scene.deepest(tracer.object().iter().map(|&node| node as NodeId));
         let params = &Params { max_paths: Some(1), ..setting.request.params.clone() };
-        let targets = &ends.map(|voxel| Target { voxel, reason: Reason::Border });
+        let targets = &ends.map(|voxel| Target { voxel, reason: Reason::Border, width: 0.0 });
         tracer
             .trace(scene, &Request { params, ..*setting.request }, &Brief { deepest, is_soma: false, targets })
             .map(Some)

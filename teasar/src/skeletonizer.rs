@@ -16,8 +16,9 @@ use crate::{
     depth::{Depth, Source},
     id_at,
     nodes::{self, Share},
+    noise,
     objects::{Bench, Setting},
-    params, selection,
+    params,
     shore::Shores,
     soma::{self, Filled},
     trace::{Reason, Target},
@@ -49,19 +50,14 @@ impl Skeletonizer {
         if request.cutout.shape().contains(&0) {
             return Ok(Vec::new());
         }
-        let cutout = &*selection::select(request);
+        let cutout = &*noise::sweep(request);
         if cutout.is_background() {
             return Ok(Vec::new());
         }
         let mut shores = Shores::new(request);
         let (mut pieces, hollows) = self.trace_labels(request, cutout, size, &mut shores)?;
-        // Measuring these again overwrites the depths, so they have waited for all the others.
-        for Hollow { label, filled, targets } in hollows {
-            let source = Source { cutout: &filled.cutout, size };
-            let batches = self.depth.measure(self.level, &source, || request.check_cancelled())?;
-            let setting =
-                Setting { level: self.level, request, size, depths: self.depth.view(), origin: filled.origin };
-            pieces.extend(self.benches[0].trace(setting, label, &nodes::shares(&batches), &targets)?);
+        for hollow in hollows {
+            pieces.extend(hollow.trace(self.level, request, size, &mut self.depth, &mut self.benches[0])?);
         }
         pieces.sort_unstable_by_key(|piece| (piece.label, piece.skeleton.vertices[0]));
         shores.hand_to(&mut pieces);
@@ -74,8 +70,8 @@ impl Skeletonizer {
         let size = params::voxel_size(request.resolution)?;
         let apart = || Error::NotConnected { start, end };
         let id = id_at(request.cutout, start).filter(|&id| id_at(request.cutout, end) == Some(id)).ok_or_else(apart)?;
-        let only = [Label(request.cutout.label(id))];
-        let cutout = &*selection::keep_only(request.cutout, Some(&only));
+        let cutout = &mut request.cutout.clone();
+        cutout.keep_only(&[cutout.label(id)]);
         let batches = self.depth.measure(self.level, &Source { cutout, size }, || request.check_cancelled())?;
         let setting = Setting { level: self.level, request, size, depths: self.depth.view(), origin: [0; 3] };
         Bench::default().connect(setting, &nodes::shares(&batches), [start, end])?.ok_or_else(apart)
@@ -93,7 +89,7 @@ impl Skeletonizer {
             || if request.fix_borders { border::targets(level, cutout, size, shores) } else { Ok(Vec::new()) },
             || self.depth.measure(level, &Source { cutout, size }, || request.check_cancelled()),
         );
-        let (targets, batches) = (targets_by_id(request, cutout, &border_targets?), batches?);
+        let (targets, batches) = (targets_by_id(request, cutout, border_targets?), batches?);
         let shares = nodes::shares(&batches);
         let count_nodes = |shares: &[Share]| shares.iter().map(|share| share.1.len()).sum::<usize>();
         // The largest go first, so that no thread is left with one at the end.
@@ -102,12 +98,17 @@ impl Skeletonizer {
 
         let setting = Setting { level, request, size, depths: self.depth.view(), origin: [0; 3] };
         let (next, nodes_done, all_nodes) = (AtomicUsize::new(0), AtomicUsize::new(0), count_nodes(&shares));
-        self.benches.resize_with(rayon::current_num_threads(), Bench::default);
+        let threads = rayon::current_num_threads();
+        self.benches.resize_with(threads, Bench::default);
         let traced = self.benches.par_iter_mut().map(|bench| {
             let (mut pieces, mut hollows) = (Vec::new(), Vec::new());
             while let Some(shares) = labels.get(next.fetch_add(1, Ordering::Relaxed)) {
                 let targets = targets.get(&shares[0].0).map_or(&[][..], Vec::as_slice);
                 pieces.extend(trace_label(bench, setting, cutout, shares, targets, &mut hollows)?);
+                // One thread saves the memory by waiting until it may overwrite the depths. Several would stand idle.
+                if let Some(hollow) = hollows.pop_if(|_| threads > 1) {
+                    pieces.extend(hollow.trace(level, request, size, &mut Depth::default(), bench)?);
+                }
                 if let Some(progress) = request.progress {
                     let done = nodes_done.fetch_add(count_nodes(shares), Ordering::Relaxed);
                     progress.fetch_max(1000 * done / all_nodes, Ordering::Relaxed);
@@ -120,12 +121,28 @@ impl Skeletonizer {
     }
 }
 
-/// A label's deep objects with voids, which must wait until their depth can be measured again.
+/// A label's deep objects with voids, whose depth must be measured again.
 struct Hollow {
     label: Label,
     filled: Filled,
     /// In the voxels of the filled box.
     targets: Vec<Target>,
+}
+
+impl Hollow {
+    fn trace(
+        self,
+        level: Level,
+        request: &Request,
+        size: [f32; 3],
+        depth: &mut Depth,
+        bench: &mut Bench,
+    ) -> Result<Vec<Piece>, Error> {
+        let batches =
+            depth.measure(level, &Source { cutout: &self.filled.cutout, size }, || request.check_cancelled())?;
+        let setting = Setting { level, request, size, depths: depth.view(), origin: self.filled.origin };
+        bench.trace(setting, self.label, &nodes::shares(&batches), &self.targets)
+    }
 }
 
 /// Traces one label, but for what it adds to `hollows`.
@@ -151,17 +168,17 @@ fn trace_label(
     if nodes.is_empty() { Ok(Vec::new()) } else { bench.trace(setting, label, &[(id, &nodes)], &apart) }
 }
 
-/// Each label's targets, by its id.
-fn targets_by_id(request: &Request, cutout: &Cutout, border: &[[usize; 3]]) -> HashMap<u32, Vec<Target>> {
+/// Each label's targets, by its id: those on the `border`, and then the request's.
+fn targets_by_id(request: &Request, cutout: &Cutout, border: Vec<Target>) -> HashMap<u32, Vec<Target>> {
+    let mut all = border;
+    all.iter_mut().filter(|target| request.is_on_seam(target.voxel)).for_each(|target| target.reason = Reason::Seam);
+    for (voxels, reason) in [(request.targets_before, Reason::Before), (request.targets_after, Reason::After)] {
+        all.extend(voxels.iter().map(|&voxel| Target { voxel, reason, width: 0.0 }));
+    }
     let mut targets = HashMap::<_, Vec<_>>::default();
-    for (voxels, reason) in
-        [(border, Reason::Border), (request.targets_before, Reason::Before), (request.targets_after, Reason::After)]
-    {
-        for &voxel in voxels {
-            let reason = if reason == Reason::Border && request.is_on_seam(voxel) { Reason::Seam } else { reason };
-            if let Some(id) = id_at(cutout, voxel) {
-                targets.entry(id).or_default().push(Target { voxel, reason });
-            }
+    for target in all {
+        if let Some(id) = id_at(cutout, target.voxel) {
+            targets.entry(id).or_default().push(target);
         }
     }
     targets

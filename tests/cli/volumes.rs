@@ -55,3 +55,19 @@ fn the_whole_range_of_labels_survives() {
         }
     }
 }
+
+#[test]
+fn noise_is_named_with_its_place_and_the_cell_beside_it_is_traced() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let label = |[x, y, z]: [usize; 3]| match x {
+        0..80 => 9 * u64::from(y.abs_diff(40) < 5 && z.abs_diff(40) < 5),
+        _ => random.u64(0..3),
+    };
+    let sandbox = Sandbox::with(&Cutout::from_fn([160, 80, 80], label).unwrap());
+    let said = sandbox.ok("run volume -o out --shape 80,80,80");
+    assert!(
+        said.starts_with("1 skeleton") && said.contains("as noise: 2 objects") && said.contains("80,0,0"),
+        "{said}"
+    );
+    assert_eq!(sandbox.json("out/report.json")["noisy_cutouts"], serde_json::json!([[80, 0, 0]]));
+}

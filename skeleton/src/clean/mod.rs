@@ -24,18 +24,15 @@ impl<P: Copy> Skeleton<P> {
         self.drop_loose_vertices();
     }
 
-    /// Joins trees whose nearest vertices are closer than the sum of their `reaches`, nearest first.
-    pub fn join(&mut self, locate: impl Fn(&P) -> Point, reaches: &[f32]) {
-        let trees = Components::new(self.vertices.len(), &self.edges);
-        join::join(&self.points(locate), reaches, &trees, &mut self.edges);
-    }
-
     /// Joins trees whose nearest vertices are closer than `distance`, and than the sum of their radii if
     /// `within_radii`, nearest first.
-    pub fn join_within(&mut self, locate: impl Fn(&P) -> Point + Copy, distance: f32, within_radii: bool) {
+    pub fn join_within(&mut self, locate: impl Fn(&P) -> Point, distance: f32, within_radii: bool) {
         let (points, first_new) = (self.points(locate), self.edges.len());
+        let join = |reaches: &[f32], edges: &mut Vec<Edge>| {
+            join::join(&points, reaches, &Components::new(points.len(), edges), edges);
+        };
         if within_radii {
-            self.join(locate, &self.radii.clone());
+            join(&self.radii, &mut self.edges);
             let joins = self.edges.split_off(first_new);
             return self.edges.extend(joins.into_iter().filter(|&edge| graph::length(&points, edge) < distance));
         }
@@ -43,7 +40,7 @@ impl<P: Copy> Skeleton<P> {
         let from_first = points.iter().map(|&point| graph::squared_distance(points[0], point).sqrt());
         let longest = distance.min(3.0 * from_first.fold(0.0, f32::max));
         for halvings in (0..10).rev() {
-            self.join(locate, &vec![longest / (2 << halvings) as f32; points.len()]);
+            join(&vec![longest / (2 << halvings) as f32; points.len()], &mut self.edges);
         }
     }
 }

@@ -1,5 +1,6 @@
 mod cases;
 mod naive;
+mod noise;
 mod options;
 mod properties;
 

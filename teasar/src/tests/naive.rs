@@ -23,7 +23,7 @@ pub fn skeletonize(request: &Request) -> Vec<(Label, Skeleton)> {
     for voxels in objects(cutout).into_iter().filter(|voxels| voxels.len() as u64 > request.params.dust_threshold) {
         let id = cutout.id_at(voxels[0]);
         let object = Object::new(voxels, size, |voxel| depth.view().squared(voxel).sqrt());
-        let targets = border_targets.iter().filter_map(|at| object.index.get(at).copied());
+        let targets = border_targets.iter().filter_map(|target| object.index.get(&target.voxel).copied());
         trees.push((Label(cutout.label(id)), object.trace(request, targets.collect())));
     }
     trees

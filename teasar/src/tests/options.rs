@@ -2,8 +2,6 @@
 
 use std::sync::atomic::AtomicBool;
 
-use skeleton::Label;
-
 use super::*;
 use crate::{Error, part_contacts};
 
@@ -30,13 +28,14 @@ fn extra_targets_are_reached_and_stray_ones_left_out() {
 }
 
 #[test]
-fn only_the_chosen_labels_are_traced_and_as_before() {
+fn clearing_other_labels_changes_no_skeleton() {
     for seed in 0..30 {
         let (cutout, params) = (random_cutout(seed), no_dust());
         let request = Request::new(&cutout, CORTEX, &params);
-        let (only, mut expected) = ([Label(1), Label(1 << 40)], skeletonize(&request));
-        expected.retain(|piece| only.contains(&piece.label));
-        assert!(skeletonize(&Request { only: Some(&only), ..request }) == expected, "seed {seed}");
+        let (only, mut expected, mut chosen) = ([1, 1 << 40], skeletonize(&request), cutout.clone());
+        expected.retain(|piece| only.contains(&piece.label.0));
+        chosen.keep_only(&only);
+        assert!(skeletonize(&Request { cutout: &chosen, ..request }) == expected, "seed {seed}");
     }
 }
 

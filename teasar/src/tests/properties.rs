@@ -112,8 +112,11 @@ fn tasks_that_share_a_face_pick_the_same_targets_on_it() {
             let targets = border::targets(Level::new(), &part, [16.0, 16.0, 40.0], &mut Default::default()).unwrap();
             // Those on the rim may belong to another face.
             let is_inner = |at: &At| (0..3).all(|other| other == axis || (1..shape[other] - 1).contains(&at[other]));
-            let mut targets: Vec<_> =
-                targets.into_iter().map(in_whole).filter(|at| at[axis] == seam && is_inner(at)).collect();
+            let mut targets: Vec<_> = targets
+                .into_iter()
+                .map(|target| in_whole(target.voxel))
+                .filter(|at| at[axis] == seam && is_inner(at))
+                .collect();
             targets.sort_unstable();
             targets
         });
@@ -136,7 +139,7 @@ fn random_cell(seed: u64) -> Cutout {
 #[test]
 fn skeletons_agree_with_the_voxel_by_voxel_method() {
     let (mut near, mut vertices, mut tip_counts) = ([0; 2], [0; 2], [0; 2]);
-    for seed in 0..6 {
+    for seed in 0..24 {
         let (cutout, params) = (random_cell(seed), Params { scale: [1.5, 4.0][seed as usize % 2], ..no_dust() });
         let request = Request::new(&cutout, CORTEX, &params);
         let both = [skeletonize(&request).remove(0).skeleton, naive::skeletonize(&request).remove(0).1];
@@ -169,4 +172,13 @@ fn the_result_depends_on_no_thread_count_instruction_set_or_earlier_cutout() {
             pool.install(|| requests().map(|request| reused.skeletonize(&request).unwrap()).collect());
         assert!(results == expected, "{level:?} on {threads} threads");
     }
+}
+
+#[test]
+fn the_root_is_on_the_widest_patch_however_the_cutout_is_turned() {
+    let (trunk, twig) = (([[0, 20, 20], [30, 20, 20]], 7.0), ([[30, 20, 20], [59, 35, 35]], 2.0));
+    let cutout = tubes([60, 40, 40], &[trunk, twig]);
+    let mirrored = Cutout::from_fn([60, 40, 40], |[x, y, z]| cutout.label_at([59 - x, 39 - y, 39 - z])).unwrap();
+    let root = |cutout| voxels_of(&skeletonize(&Request::new(cutout, [16.0; 3], &no_dust()))[0].skeleton)[0];
+    assert_eq!([root(&cutout), root(&mirrored)], [[0, 20, 20], [59, 19, 19]]);
 }

@@ -23,6 +23,7 @@ use crate::{
     brick,
     depth::Depths,
     graph::{Graph, NodeId},
+    noise,
 };
 
 /// The largest object that is measured voxel by voxel, which takes 256 bytes a node.
@@ -30,6 +31,9 @@ const MOST_REFINED_NODES: usize = 1 << 15;
 
 /// Up to this size one branch more or less is much of a skeleton, so covering takes no shortcut.
 const SMALL_OBJECT_NODES: usize = 1 << 9;
+
+/// A patch on a seam is narrow if it is less wide than this share of its object's widest.
+const NARROW: f32 = 0.25;
 
 /// The label that is being traced.
 #[derive(Clone, Copy)]
@@ -72,6 +76,8 @@ pub enum Reason {
 pub struct Target {
     pub voxel: [usize; 3],
     pub reason: Reason,
+    /// A border target's depth within its face, or else 0.
+    pub width: f32,
 }
 
 impl Target {
@@ -85,7 +91,7 @@ pub struct Brief<'a> {
     /// The deepest voxel, and its depth.
     pub deepest: ([usize; 3], f32),
     pub is_soma: bool,
-    /// Border targets come first. The object was found from the first of those.
+    /// Border targets come first, from the widest down. The object was found from the first of those.
     pub targets: &'a [Target],
 }
 
@@ -94,6 +100,8 @@ struct Growth {
     tree: Tree,
     penalty: Penalty,
     paths_left: u32,
+    /// The least radius of a ball, once the object has proved to be noise.
+    least_ball: Option<f32>,
 }
 
 /// One thread's buffers. Most have an entry for each node of the label.
@@ -143,8 +151,8 @@ impl Tracer {
         let (root, targets) = self.choose_root(scene, brief);
         let penalty = Penalty::new(params, brief.deepest.1, self.reach.farthest());
         dispatch!(scene.level, simd => self.coarse.reset(simd, scene.graph, &self.reach, penalty));
-        let mut growth =
-            Growth { tree: Tree::new(scene, root), penalty, paths_left: params.max_paths.unwrap_or(u32::MAX) };
+        let paths_left = params.max_paths.unwrap_or(u32::MAX);
+        let mut growth = Growth { tree: Tree::new(scene, root), penalty, paths_left, least_ball: None };
         self.goals[scene.node_of(root)] |= 1 << brick::bit_of(root);
         if brief.is_soma {
             let radius = params.soma_scale * brief.deepest.1 + params.soma_const;
@@ -154,7 +162,11 @@ impl Tracer {
             self.coarse.search_all(scene.graph, scene.node_of(root));
         }
 
-        for target in targets.iter().filter(|target| target.reason != Reason::After) {
+        // One task would have no target on a narrow patch of a seam, so its path must not cover the true tips.
+        let narrow = NARROW * brief.targets.first().map_or(0.0, |widest| widest.width);
+        let is_late =
+            |target: &&Target| target.reason == Reason::After || target.reason == Reason::Seam && target.width < narrow;
+        for target in targets.iter().filter(|target| !is_late(target)) {
             if target.reason != Reason::Border || growth.paths_left > 0 {
                 self.add_path(scene, request, &mut growth, target.voxel)?;
             }
@@ -163,12 +175,14 @@ impl Tracer {
             self.reach.refine(scene, root);
         }
         self.targets.reset(&self.reach);
-        while growth.paths_left > 0
-            && let Some(target) = self.farthest_uncovered(scene)
-        {
+        for paths in 0..growth.paths_left as usize {
+            let Some(target) = self.farthest_uncovered(scene) else { break };
+            growth.least_ball =
+                growth.least_ball.or(noise::least_ball(paths, self.targets.passed(&self.reach), scene.size));
             self.add_path(scene, request, &mut growth, target)?;
         }
-        for target in targets.iter().filter(|target| target.reason == Reason::After) {
+        request.count_noisy(growth.least_ball.is_some().into());
+        for target in targets.iter().filter(is_late) {
             self.add_path(scene, request, &mut growth, target.voxel)?;
         }
         Ok(growth.tree.skeleton)
@@ -198,7 +212,8 @@ impl Tracer {
         for &voxel in &self.fine.path {
             let (node, depth) = (scene.node_of(voxel), scene.depths.squared(voxel).sqrt());
             self.goals[node] |= 1 << brick::bit_of(voxel);
-            self.balls.push((voxel, node, request.params.scale * depth + request.params.constant));
+            let radius = request.params.scale * depth + request.params.constant;
+            self.balls.push((voxel, node, growth.least_ball.map_or(radius, |least| least.max(radius))));
         }
         let is_exact = self.reach.is_refined || self.reach.order.len() <= SMALL_OBJECT_NODES;
         dispatch!(scene.level, simd => self.cover.flood(simd, scene, &self.balls, is_exact));

@@ -28,6 +28,11 @@ impl Targets {
         self.candidates.clear();
     }
 
+    /// How many nodes are about as far as the last target, or farther.
+    pub fn passed(&self, reach: &Reach) -> usize {
+        reach.order.len() - self.unseen
+    }
+
     /// The farthest of the voxels that `uncovered` has for each node.
     #[simd]
     pub fn farthest<S: Simd>(
