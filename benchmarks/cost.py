@@ -15,7 +15,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fleet import DATA, SKELFLEET, timed
+from measuring import cpu
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/peers"))
+from standins import DATA, SKELFLEET
 
 TRACING = "--scale 1.5 --const 300"
 PETAVOXEL = {
@@ -72,15 +75,15 @@ def accuracy(seeds: str = "3", word: str = "") -> None:
             if word not in name:
                 continue
             out, job = Path(scratch, str(number)), [volume, *flags.split()]
-            _, real = timed(partial(output, "run", *job, "-o", out))
+            real = cpu(partial(output, "run", *job, "-o", out))
             report = json.loads((out / "report.json").read_text())
             # These jobs are so small that the default sample would be all of their tasks.
             third = ["--sample-tasks", math.ceil(report["forge_tasks"] / 3), "--target", "local"]
             tries = [estimate(*job, *third, "--seed", seed) for seed in range(int(seeds))]
-            cpu = [3600 * one["cpu_hours"] / real for one in tries]
+            ratios = [3600 * one["cpu_hours"] / real for one in tries]
             counted = statistics.mean(map(requests, tries)) / requests(report["usage"])
             covered = sum(low <= real / 3600 <= high for low, high in (one["cpu_hours_interval"] for one in tries))
-            cells = [name, report["forge_tasks"], f"{real:.1f}", f"{min(cpu):.2f} to {max(cpu):.2f}"]
+            cells = [name, report["forge_tasks"], f"{real:.1f}", f"{min(ratios):.2f} to {max(ratios):.2f}"]
             print("|", " | ".join(map(str, [*cells, f"{covered} of {seeds}", f"{counted:.3f}"])), "|", flush=True)
 
 

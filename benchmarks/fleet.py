@@ -7,14 +7,13 @@ import contextlib
 import itertools
 import json
 import os
-import resource
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+
+from measuring import Rows, print_tables, timed
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/peers"))
 from standins import DATA, SKELFLEET, Forward, Reply, cpu_seconds, moto, proxy, server, skelfleet
@@ -29,15 +28,7 @@ queue = taskqueue.TaskQueue(sys.argv[1], progress=False, region_name="us-east-1"
 queue.insert((taskqueue.PrintTask(str(n)) for n in range(int(sys.argv[2]))), skip_insert_counter=True)
 """
 
-Rows = Iterator[tuple[str, str]]
-
-
-def timed(action: Callable[[], object]) -> tuple[float, float]:
-    """Seconds on the wall, and the CPU seconds of the processes that ended meanwhile."""
-    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
-    action()
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.monotonic() - started, sum(after[:2]) - sum(before[:2])
+HEAD = "what", "figure"
 
 
 def tiled(folder: Path, copies: tuple[int, int, int], size: list[int] | None = None) -> Path:
@@ -57,6 +48,7 @@ def tiled(folder: Path, copies: tuple[int, int, int], size: list[int] | None = N
 
 
 def enqueue(scratch: Path) -> Rows:
+    yield HEAD
     volume = tiled(scratch / "volume", (1, 1, 1), [25_000] * 3)
     for shape, tasks in [("512,512,512", PETAVOXEL_TASKS), ("237,237,237", 106**3)]:
         flags = ("--shape", shape, "-o", scratch / shape, "--queue", scratch / f"{shape}.queue")
@@ -65,6 +57,7 @@ def enqueue(scratch: Path) -> Rows:
 
 
 def sqs(scratch: Path) -> Rows:
+    yield HEAD
     volume = tiled(scratch / "volume", (1, 1, 1), [25_000] * 3)
     subprocess.run(["npm", "install", "--silent", "--prefix", scratch, "fauxqs@1.9"], check=True)
     clients = {
@@ -116,6 +109,7 @@ def forge(queue: object, tasks: int, workers: int, env: dict[str, str] | None = 
 
 
 def scaling(scratch: Path) -> Rows:
+    yield HEAD
     volume, results = tiled(scratch / "volume", (3, 2, 2)), []
     for workers in (1, 2):
         queue = scratch / f"{workers}.queue"
@@ -128,6 +122,7 @@ def scaling(scratch: Path) -> Rows:
 
 
 def latency(scratch: Path) -> Rows:
+    yield HEAD
     def delay(_what: str, body: bytes, forward: Forward) -> Reply:
         time.sleep(0.05)
         return forward(body)
@@ -142,6 +137,7 @@ def latency(scratch: Path) -> Rows:
 
 
 def overhead(scratch: Path) -> Rows:
+    yield HEAD
     # The tasks lie beyond the cube, each in one absent chunk, so that little is left but the loop and its markers.
     volume = tiled(scratch / "volume", (1, 1, 1), [1024] * 3)
     for side in (1, 7, 15):
@@ -151,14 +147,5 @@ def overhead(scratch: Path) -> Rows:
         yield f"`run`, empty tasks: {side**3:,}", f"{wall:.2f} s ({cpu:.2f} CPU s)"
 
 
-def main() -> None:
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (enqueue, sqs, scaling, latency, overhead)}
-    print("| what | figure |\n|---|---|")
-    for name in sys.argv[1:] or benchmarks:
-        with tempfile.TemporaryDirectory() as scratch:
-            for what, figure in benchmarks[name](Path(scratch)):
-                print(f"| {what} | {figure} |", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    print_tables(enqueue, sqs, scaling, latency, overhead)

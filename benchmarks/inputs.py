@@ -8,7 +8,6 @@ Build the reader first: cargo build --release -p skelfleet-volume --example read
 import json
 import os
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ import tensorstore as ts
 import tifffile
 from cloudvolume import CloudVolume
 from forms import FORMS, Labels
-from measuring import spend
+from measuring import cpu, spend
 
 CORTEX = Path(os.environ.get("SHARED", ROOT.parent / "shared"), "data/pinky40")
 READ = os.environ.get("READ", ROOT / "target/release/examples/read")
@@ -93,9 +92,10 @@ def ours(path: Path, expected: int) -> float:
 
 
 def theirs(read: Reader, path: Path) -> float:
-    start = time.process_time()
-    assert read(path).size == 513**3
-    return time.process_time() - start
+    def check() -> None:
+        assert read(path).size == 513**3
+
+    return cpu(check)
 
 
 def main() -> None:

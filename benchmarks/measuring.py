@@ -4,6 +4,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -27,6 +28,18 @@ def cpu(work: Callable[[], object]) -> float:
     before = so_far()
     work()
     return so_far() - before
+
+
+def least_cpu(work: Callable[[], object]) -> float:
+    """The least of three tries."""
+    return min(cpu(work) for _ in range(3))
+
+
+def timed(work: Callable[[], object]) -> tuple[float, float]:
+    """Seconds on the wall, and CPU seconds."""
+    started = time.monotonic()
+    seconds = cpu(work)
+    return time.monotonic() - started, seconds
 
 
 def spend(*command: object) -> tuple[float, float, str]:

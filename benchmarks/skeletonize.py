@@ -65,6 +65,8 @@ def cube(_: Path) -> Rows:
 
 def untuned(scratch: Path) -> Rows:
     yield RACE_HEAD
+    yield race("The cortex cube", DATA / "pinky40", "--mip", 1)
+    yield race("Cortex at mip 0, as four tasks", DATA / "pinky40")
     yield race("fib25", DATA / "fib25")
     yield race("Cortex at mip 2", DATA / "pinky40", "--mip", 2)
     turned = read("pinky40", 1)[256:, 256:, :255:-1].transpose(2, 0, 1)
@@ -87,8 +89,11 @@ def hard(scratch: Path) -> Rows:
             ((x % 5 < 2) & (y % 5 < 2) & (z % 5 < 2)) * (x + 999 * y + 10**6 * z) // 5
         ),
         "One thin neurite": lambda: (abs(x - y) < 3) & (abs(y - z) < 3),
-        "Noise of 1,000 labels": partial(noise, 1000),
-        "Noise of two labels": partial(noise, 2),
+        "Noise of one label in 20% of the voxels": lambda: noise(5) == 0,
+        "Noise of one label in 50%": lambda: noise(2),
+        "Noise of one label in 90%": lambda: noise(10) > 0,
+        "Noise of two labels": lambda: noise(2) + 1,
+        **{f"Noise of {labels:,} labels": lambda labels=labels: noise(labels) + 1 for labels in (4, 10, 12, 1000)},
     }
     usual, peak = run(scratch, DATA / "pinky40", "--mip", 1)
     yield "512³ at default flags", "CPU s", "times the cube", "peak MB"

@@ -35,14 +35,22 @@ def join_close_components(
     return _with_edges(merged, lambda parts: _native.join(parts, distance, bool(restrict_by_radius)))
 
 
-def _with_edges(skeleton: Skeleton, change: Callable[[tuple[bytes, bytes, bytes]], bytearray]) -> Skeleton:
+def _with_edges(skeleton: Skeleton, change: Callable[[tuple[bytes, bytes, bytes]], list[bytearray]]) -> Skeleton:
     """A copy with equal vertices fused, the edges changed, and vertices that are left with none dropped."""
-    result = skeleton.clone().consolidate()
-    if not result.empty():
-        radii = getattr(result, "radius", np.zeros(len(result.vertices)))
-        vertices, radii = (np.asarray(values, np.float32).tobytes() for values in (result.vertices, radii))
-        edges = change((vertices, radii, np.asarray(result.edges, np.uint32).tobytes()))
-        result.edges = np.frombuffer(edges, np.uint32).reshape(-1, 2)
-        result = result.consolidate()
-    result.id = skeleton.id
+    from osteoid import Skeleton
+
+    radii = getattr(skeleton, "radius", np.zeros(len(skeleton.vertices)))
+    vertices, radii = (np.asarray(values, np.float32).tobytes() for values in (skeleton.vertices, radii))
+    parts = (vertices, radii, np.asarray(skeleton.edges, np.uint32).tobytes())
+    kept, edges = (np.frombuffer(values, np.uint32) for values in change(parts))
+    result = Skeleton(
+        skeleton.vertices[kept],
+        edges.reshape(-1, 2),
+        segid=skeleton.id,
+        transform=skeleton.transform.copy(),
+        space=skeleton.space,
+        extra_attributes=list(skeleton.extra_attributes),
+    )
+    for name in (attribute["id"] for attribute in skeleton.extra_attributes):
+        setattr(result, name, getattr(skeleton, name)[kept])
     return result

@@ -1,5 +1,6 @@
-//! Clean-up of skeletons whose vertices are floats. Only the edges change.
+//! Clean-up of skeletons whose vertices are floats. No vertex is moved or added.
 
+use foldhash::HashMap;
 use pyo3::{prelude::*, types::PyByteArray};
 use skeleton::{CleanUp, Point, Skeleton};
 
@@ -14,12 +15,15 @@ pub fn checked<P>(vertices: Vec<P>, radii: Vec<f32>, edges: &[u8]) -> PyResult<S
     Ok(Skeleton { vertices, radii, edges })
 }
 
-/// Changes a skeleton, and returns its edges in the numbers that the vertices had.
-fn edges_after<'py>(
+/// The numbers that the remaining vertices had, and the edges between them.
+type Remains<'py> = [Bound<'py, PyByteArray>; 2];
+
+/// Fuses equal vertices, changes the skeleton, and drops the vertices that are left with no edge.
+fn remains_after<'py>(
     py: Python<'py>,
     [points, radii, edges]: [&[u8]; 3],
     change: impl FnOnce(&mut Skeleton<(u32, Point)>) + Send,
-) -> PyResult<Bound<'py, PyByteArray>> {
+) -> PyResult<Remains<'py>> {
     let (points, radii) = (arrays::values::<Point>(points), arrays::values::<f32>(radii));
     if !points.as_flattened().iter().chain(&radii).all(|value| value.abs() < 1e15) {
         return Err(errors::input("a skeleton's vertices and radii must be finite, and under 1e15"));
@@ -27,9 +31,29 @@ fn edges_after<'py>(
     // Osteoid marks an unknown radius with -1.
     let radii = radii.into_iter().map(|radius| radius.max(0.0)).collect();
     let mut skeleton = checked((0..).zip(points).collect(), radii, edges)?;
-    py.detach(|| change(&mut skeleton));
-    let edges: Vec<_> = skeleton.edges.iter().map(|edge| edge.map(|end| skeleton.vertices[end as usize].0)).collect();
-    Ok(arrays::bytes(py, &edges))
+    py.detach(|| {
+        fuse_equal_vertices(&mut skeleton);
+        change(&mut skeleton);
+        skeleton.drop_loose_vertices();
+    });
+    let numbers: Vec<_> = skeleton.vertices.iter().map(|vertex| vertex.0).collect();
+    Ok([arrays::bytes(py, &numbers), arrays::bytes(py, &skeleton.edges)])
+}
+
+fn fuse_equal_vertices(skeleton: &mut Skeleton<(u32, Point)>) {
+    let mut first_at = HashMap::with_capacity_and_hasher(skeleton.vertices.len(), Default::default());
+    // Adding 0 turns -0 into 0.
+    let first =
+        |&(number, point): &(u32, Point)| *first_at.entry(point.map(|at| (at + 0.0).to_bits())).or_insert(number);
+    let firsts: Vec<_> = skeleton.vertices.iter().map(first).collect();
+    skeleton.edges.retain_mut(|edge| {
+        let [a, b] = edge.map(|end| firsts[end as usize]);
+        *edge = [a.min(b), a.max(b)];
+        a != b
+    });
+    skeleton.edges.sort_unstable();
+    skeleton.edges.dedup();
+    skeleton.drop_loose_vertices();
 }
 
 #[pyfunction]
@@ -38,9 +62,9 @@ pub fn clean<'py>(
     parts: (&[u8], &[u8], &[u8]),
     min_cable_length: f64,
     tick_threshold: f64,
-) -> PyResult<Bound<'py, PyByteArray>> {
+) -> PyResult<Remains<'py>> {
     let settings = CleanUp { min_cable_length, tick_threshold };
-    edges_after(py, parts.into(), |skeleton| skeleton.clean(|vertex| vertex.1, &settings))
+    remains_after(py, parts.into(), |skeleton| skeleton.clean(|vertex| vertex.1, &settings))
 }
 
 #[pyfunction]
@@ -49,6 +73,6 @@ pub fn join<'py>(
     parts: (&[u8], &[u8], &[u8]),
     distance: f32,
     within_radii: bool,
-) -> PyResult<Bound<'py, PyByteArray>> {
-    edges_after(py, parts.into(), |skeleton| skeleton.join_within(|vertex| vertex.1, distance, within_radii))
+) -> PyResult<Remains<'py>> {
+    remains_after(py, parts.into(), |skeleton| skeleton.join_within(|vertex| vertex.1, distance, within_radii))
 }
