@@ -93,7 +93,7 @@ def hard(scratch: Path) -> Rows:
         "Noise of one label in 50%": lambda: noise(2),
         "Noise of one label in 90%": lambda: noise(10) > 0,
         "Noise of two labels": lambda: noise(2) + 1,
-        **{f"Noise of {labels:,} labels": lambda labels=labels: noise(labels) + 1 for labels in (4, 10, 12, 1000)},
+        **{f"Noise of {labels:,} labels": lambda labels=labels: noise(labels) + 1 for labels in (4, 10, 11, 1000)},
     }
     usual, peak = run(scratch, DATA / "pinky40", "--mip", 1)
     yield "512³ at default flags", "CPU s", "times the cube", "peak MB"

@@ -14,8 +14,11 @@ use crate::{
 
 /// With shorter runs than this on average, most voxels differ from the one before.
 const NOISY_RUN_LENGTH: f64 = 1.6;
-/// A larger object of such runs is left out.
-const MOST_NOISY_VOXELS: u64 = 1 << 16;
+/// Tissue at a very coarse mip has such runs too. It is noise only if giants of them hold one part in this many.
+const GIANTS_SHARE: u64 = 8;
+const GIANT_VOXELS: u64 = 1 << 16;
+/// In noise, any larger object of such runs is left out.
+const MOST_NOISY_VOXELS: u64 = 1000;
 
 /// An object is noise once it has had this many paths, if they passed fewer nodes each than the next number.
 const MANY_PATHS: usize = 1 << 15;
@@ -28,12 +31,12 @@ pub fn least_ball(paths: usize, nodes: usize, size: [f32; 3]) -> Option<f32> {
     (paths >= MANY_PATHS && nodes < LEAST_NODES_A_PATH * paths).then(|| COARSE_BALL * size[0].max(size[1]).max(size[2]))
 }
 
-/// The request's cutout. If that is noise, its dust and its large noisy objects are cleared before the bricks are cut,
+/// The request's cutout. If its runs are short, its dust and its noise are cleared before the bricks are cut,
 /// which changes no depth, since other labels and background bound an object alike.
 pub fn sweep<'a>(request: &Request<'a>) -> Cow<'a, Cutout> {
     let cutout = request.cutout;
-    let runs = count_runs(cutout);
-    if !is_noisy(cutout.shape().iter().product::<usize>() as u64, runs) {
+    let (voxels, runs) = (cutout.shape().iter().product::<usize>() as u64, count_runs(cutout));
+    if !is_noisy(voxels, runs) {
         return Cow::Borrowed(cutout);
     }
     let components = Components::find(cutout, Touching::FacesEdgesOrCorners);
@@ -42,6 +45,9 @@ pub fn sweep<'a>(request: &Request<'a>) -> Cow<'a, Cutout> {
         noisy.entry(member.component).or_insert((member.voxels, 0)).1 += 1;
     }
     noisy.retain(|_, &mut (voxels, runs)| is_noisy(voxels, runs));
+    if GIANTS_SHARE * noisy.values().map(|it| it.0).filter(|&voxels| voxels > GIANT_VOXELS).sum::<u64>() < voxels {
+        noisy.clear();
+    }
     request.count_noisy(noisy.len());
 
     let on_seam = components.reaching(request.seams);

@@ -23,6 +23,16 @@ fn large_noisy_objects_are_left_out_and_a_cell_among_them_is_kept() {
 }
 
 #[test]
+fn one_thin_giant_among_specks_is_traced() {
+    let mut random = fastrand::Rng::with_seed(1);
+    // Sheets one voxel thick, on a floor that joins them.
+    let label = |[x, y, _]: [usize; 3]| if x % 12 == 0 || y == 0 { 1 } else { random.u64(2..100) };
+    let (pieces, noisy) = skeletonize(&Cutout::from_fn([96; 3], label).unwrap(), &Params::default());
+    assert_eq!((pieces.len(), noisy), (1, 0));
+    assert!(pieces[0].voxels > 1 << 16);
+}
+
+#[test]
 fn a_porous_object_is_reached_everywhere_by_a_bounded_number_of_paths() {
     let mut random = fastrand::Rng::with_seed(1);
     let cutout = Cutout::from_fn([128; 3], |_| random.u64(0..2)).unwrap();
