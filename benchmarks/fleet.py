@@ -123,6 +123,7 @@ def scaling(scratch: Path) -> Rows:
 
 def latency(scratch: Path) -> Rows:
     yield HEAD
+
     def delay(_what: str, body: bytes, forward: Forward) -> Reply:
         time.sleep(0.05)
         return forward(body)

@@ -28,7 +28,9 @@ def test_postprocess_keeps_each_vertex_with_its_attributes() -> None:
     merged = Skeleton.simple_merge([line((0, 500), (5, 500)), line((0, 0), (90, 0)), line((90, -0.0), (200, 0))])
     merged.radius, merged.vertex_types = merged.vertices[:, 0] / 10, merged.vertices[:, 0].astype(np.uint8)
     result = skelfleet.postprocess(merged, dust_threshold=50, tick_threshold=0)
-    assert result.vertex_types.tolist() == (10 * result.radius).tolist() == result.vertices[:, 0].tolist() == [0, 90, 200]
+    assert (
+        result.vertex_types.tolist() == (10 * result.radius).tolist() == result.vertices[:, 0].tolist() == [0, 90, 200]
+    )
     assert result.edges.tolist() == [[0, 1], [1, 2]] and result.space == "physical"
 
 
