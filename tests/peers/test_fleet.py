@@ -114,9 +114,10 @@ def test_a_job_survives_kills_in_every_phase(aws, volume, start, tmp_path):
         assert time.monotonic() < deadline, kills
         with contextlib.suppress(channels.Empty):
             worker, phase = starts.get(timeout=0.2)
-            # Each phase is struck as it starts, and after that at random moments.
+            # Each phase is struck as it starts, and after that at random moments. A short one may end after one
+            # kill, so the forge makes up the 40.
             is_owed = kills[phase] < (4 if phase != "forge" else 0)
-            if worker in alive and (is_owed or (phase == "forge" and kills[phase] < 12 and dice.random() < 0.05)):
+            if worker in alive and (is_owed or (phase == "forge" and kills[phase] < 31 and dice.random() < 0.15)):
                 time.sleep(dice.random() * 0.01 * min(kills[phase], 4))
                 worker.send_signal(signal.SIGTERM if kills.total() % 2 else signal.SIGKILL)
                 kills[phase] += 1
