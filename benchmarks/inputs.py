@@ -85,10 +85,10 @@ def checksum(labels: Labels) -> int:
 
 
 def ours(path: Path, expected: int) -> float:
-    """The whole process, with its start and its checksum."""
-    seconds, _, printed = spend(READ, path, 0, "0,0,0", "513,513,513")
-    assert json.loads(printed)["checksum"] == expected, path
-    return seconds
+    """Opening and reading on one core, without the checksum that follows."""
+    printed = json.loads(spend(READ, path, 0, "0,0,0", "513,513,513")[2])
+    assert printed["checksum"] == expected, path
+    return float(printed["seconds"])
 
 
 def theirs(read: Reader, path: Path) -> float:

@@ -1,6 +1,6 @@
 """Whole jobs beside Igneous, hard cutouts, scaling, and the Python package beside Kimimaro.
 
-skeletonize.py [cube] [untuned] [hard] [threads] [tasks] [package]
+skeletonize.py [hard] [threads] [tasks] [cube] [package] [untuned]
 
 Run it with the Python of the peers. `package` also needs skelfleet installed there.
 """
@@ -152,4 +152,4 @@ def package(_: Path) -> Rows:
 
 
 if __name__ == "__main__":
-    print_tables(cube, untuned, hard, threads, tasks, package)
+    print_tables(hard, threads, tasks, cube, package, untuned)

@@ -12,6 +12,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let [url, mip, corners @ ..] = &args[..] else { return Err("usage: read VOLUME MIP [X,Y,Z X,Y,Z]".into()) };
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
+    let start = Instant::now();
     let volume = Volume::open(&Source { mip: mip.parse()?, resolution: Some([1.0; 3]), ..url.parse()? }).await?;
     let region = match corners {
         [min, shape] => {
@@ -20,7 +21,6 @@ async fn main() -> Result<(), Box<dyn Error>> {
         _ => volume.info().bounds,
     };
 
-    let start = Instant::now();
     let fetched = volume.fetch(region).await?;
     let (gets, fetch_seconds) = (fetched.counts().gets, start.elapsed().as_secs_f64());
     let cutout = fetched.decode(Options { fill_missing: true, labels: None })?;
