@@ -27,7 +27,7 @@ from measuring import cpu, spend
 CORTEX = Path(os.environ.get("SHARED", ROOT.parent / "shared"), "data/pinky40")
 READ = os.environ.get("READ", ROOT / "target/release/examples/read")
 BOX = (slice(0, 513),) * 3
-ROUNDS = 3
+ROUNDS = 5
 Reader = Callable[[Path], Any]
 
 
@@ -110,8 +110,8 @@ def main() -> None:
             FORMS[form](path, labels, (64, 64, 64) if "sharded" in form else (128, 128, 64))
         own = min(ours(path, expected) for _ in range(ROUNDS))
         peers = {name: min(theirs(read, path) for _ in range(ROUNDS)) for name, read in PEERS[form].items()}
-        others = ", ".join(f"{name} {seconds:.2f}" for name, seconds in peers.items())
-        print(f"| {form} | {own:.2f} | {others} | {min(peers.values()) / own:.1f} |", flush=True)
+        others = ", ".join(f"{name} {seconds:.3f}" for name, seconds in peers.items())
+        print(f"| {form} | {own:.3f} | {others} | {min(peers.values()) / own:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

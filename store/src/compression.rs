@@ -4,9 +4,12 @@ use std::io::{self, Read};
 
 use bytes::Bytes;
 use libdeflater::{CompressionLvl, Compressor, DecompressionError, Decompressor};
+use zstd::zstd_safe::{find_frame_compressed_size, get_frame_content_size};
 
 /// Deflate makes nothing smaller than about a 1,032nd of its size.
 const BEST_DEFLATE_RATIO: usize = 1040;
+/// In the byte after a frame's magic number.
+const ZSTD_HAS_CHECKSUM: u8 = 1 << 2;
 
 /// How some bytes are compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,6 +85,25 @@ impl Compression {
         Ok(&buffer[..length])
     }
 
+    /// Like [`Self::decompress_into`], but only the first `needed` bytes must be right. The others may be anything.
+    pub fn decompress_start<'a>(
+        self,
+        bytes: &'a [u8],
+        limit: usize,
+        needed: usize,
+        buffer: &'a mut Vec<u8>,
+    ) -> Result<&'a [u8], Error> {
+        let size = stated_zstd_size(bytes, limit).filter(|&size| self == Self::Zstd && needed < size / 2);
+        // Stopping early must not pass over a checksum, or a frame that is cut off.
+        let can_stop = || bytes[4] & ZSTD_HAS_CHECKSUM == 0 && find_frame_compressed_size(bytes) == Ok(bytes.len());
+        let Some(size) = size.filter(|_| can_stop()) else { return self.decompress_into(bytes, limit, buffer) };
+        if buffer.len() < size {
+            *buffer = vec![0; size];
+        }
+        let read = zstd::Decoder::with_buffer(bytes).and_then(|mut reader| reader.read_exact(&mut buffer[..needed]));
+        read.map(|()| &buffer[..size]).map_err(|_| Error::Damaged(self))
+    }
+
     fn inflate(self, bytes: &[u8], limit: usize, buffer: &mut Vec<u8>) -> Result<usize, Error> {
         let most = limit.min(bytes.len().saturating_mul(BEST_DEFLATE_RATIO));
         // A gzip stream ends with its length.
@@ -115,11 +137,15 @@ impl Compression {
     }
 }
 
+fn stated_zstd_size(bytes: &[u8], limit: usize) -> Option<usize> {
+    usize::try_from(get_frame_content_size(bytes).ok()??).ok().filter(|&size| size <= limit)
+}
+
 /// A sound frame that states its size needs no window to be copied from.
 fn unzstd_at_once(bytes: &[u8], limit: usize, buffer: &mut Vec<u8>) -> Option<usize> {
-    let size = zstd::zstd_safe::get_frame_content_size(bytes).ok()?.filter(|&size| size <= limit as u64)?;
+    let size = stated_zstd_size(bytes, limit)?;
     buffer.clear();
-    buffer.try_reserve(size as usize).ok()?;
+    buffer.try_reserve(size).ok()?;
     zstd::zstd_safe::decompress(buffer, bytes).ok().filter(|&length| length <= limit)
 }
 

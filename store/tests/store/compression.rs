@@ -17,3 +17,22 @@ fn output_is_bounded_and_damage_is_noticed() {
         }
     }
 }
+
+#[test]
+fn the_start_of_a_zstd_frame_is_read_alone_unless_that_would_hide_damage() {
+    let plain: Vec<u8> = (0..1_000_000_u32).map(|at| (at / 7 % 251) as u8).collect();
+    let start = |frame: &[u8]| {
+        let mut buffer = Vec::new();
+        Compression::Zstd.decompress_start(frame, plain.len(), 1000, &mut buffer).map(<[u8]>::to_vec)
+    };
+    let mut compressor = zstd::bulk::Compressor::new(1).unwrap();
+    let frame = compressor.compress(&plain).unwrap();
+    let read = start(&frame).unwrap();
+    assert!(read.len() == plain.len() && read[..1000] == plain[..1000] && read != plain);
+    assert!(start(&frame[..frame.len() - 1]).is_err());
+
+    compressor.include_checksum(true).unwrap();
+    let mut frame = compressor.compress(&plain).unwrap();
+    *frame.last_mut().unwrap() ^= 1;
+    assert!(start(&frame).is_err());
+}

@@ -47,13 +47,19 @@ impl Layers {
         codecs.iter().rev().map(layer).collect::<Result<_, String>>().map(Self)
     }
 
-    /// The bytes within, of which there should be `size`.
-    pub fn peel<'a>(&self, stored: &'a [u8], size: usize, buffer: &'a mut Vec<u8>) -> Result<Cow<'a, [u8]>> {
+    /// The bytes within, of which there should be `size`. Only the first `needed` are sure to be right.
+    pub fn peel<'a>(
+        &self,
+        stored: &'a [u8],
+        size: usize,
+        needed: usize,
+        buffer: &'a mut Vec<u8>,
+    ) -> Result<Cow<'a, [u8]>> {
         let (mut bytes, limit) = (Cow::Borrowed(stored), codec::with_slack(size));
         for (depth, layer) in (1..).zip(&self.0) {
             bytes = match layer {
                 Layer::Common(compression) if depth == self.0.len() => {
-                    let length = compression.decompress_into(&bytes, limit, buffer)?.len();
+                    let length = compression.decompress_start(&bytes, limit, needed, buffer)?.len();
                     return Ok(buffer[..length].into());
                 }
                 Layer::Common(compression) => compression.decompress_into(&bytes, limit, buffer)?.to_vec().into(),

@@ -146,7 +146,7 @@ impl Layout {
         if size > self.size || (0..3).any(|axis| shape[axis] < window.chunk[axis]) {
             return Err(codec::Error::Shape { found: shape, expected: window.chunk });
         }
-        let bytes = self.layers.peel(body, size, buffer)?;
+        let bytes = self.layers.peel(body, size, usize::MAX, buffer)?;
         if bytes.len() != size {
             return Err(codec::Error::Size { found: bytes.len(), expected: size });
         }

@@ -93,7 +93,7 @@ impl Shards {
             return Err(codec::Error::CutOff);
         }
         let mut buffer = Vec::new();
-        let bytes = self.layers.peel(stored, 16 * self.chunks, &mut buffer)?;
+        let bytes = self.layers.peel(stored, 16 * self.chunks, usize::MAX, &mut buffer)?;
         let number = if self.big_endian { u64::from_be_bytes } else { u64::from_le_bytes };
         let entry = |pair: &[[u8; 8]; 2]| match pair.map(number) {
             [u64::MAX, u64::MAX] => Ok(None),

@@ -58,6 +58,11 @@ impl Window {
         self.from[axis]..self.from[axis] + self.shape[axis]
     }
 
+    /// How many bytes of a plain array, from its start, hold these voxels.
+    pub(crate) fn reach(&self, strides: [usize; 3], element: Element) -> usize {
+        element.bytes + (0..3).map(|axis| (self.along(axis).end - 1) * strides[axis]).sum::<usize>()
+    }
+
     fn expect(&self, found: [usize; 3]) -> Result<()> {
         if found == self.chunk { Ok(()) } else { Err(Error::Shape { found, expected: self.chunk }) }
     }

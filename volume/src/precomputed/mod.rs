@@ -14,6 +14,7 @@ use info::{Encoding, Layer};
 use store::{Object, Store};
 pub use write::write_raw;
 
+use crate::codec::Window;
 use crate::grid::{Cell, Grid};
 use crate::{Error, Format, Info, Part, Reader, Region, Result, Source, Volume, metadata};
 
@@ -50,7 +51,13 @@ pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume
 fn part(cell: Cell, name: String, stored: Option<Object>, encoding: Encoding) -> Result<Part> {
     let Some(Object { bytes, compression }) = stored else { return Ok(Part::absent(cell, name)) };
     Part::encoded(cell, name, bytes.len(), move |buffer| {
-        let window = cell.window();
-        encoding.decode(compression.decompress_into(&bytes, encoding.largest(window.chunk), buffer)?, window)
+        let window @ Window { chunk: [width, height, _], .. } = cell.window();
+        let needed = match encoding {
+            Encoding::Raw(element) => {
+                window.reach([1, width, width * height].map(|step| step * element.bytes), element)
+            }
+            _ => usize::MAX,
+        };
+        encoding.decode(compression.decompress_start(&bytes, encoding.largest(window.chunk), needed, buffer)?, window)
     })
 }

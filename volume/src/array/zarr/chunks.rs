@@ -125,7 +125,8 @@ impl Chunks {
 
 impl Layout {
     fn decode(&self, stored: &[u8], window: Window, buffer: &mut Vec<u8>) -> codec::Result<Cutout> {
-        let bytes = self.layers.peel(stored, self.size, buffer)?;
+        let needed = window.reach(self.strides.map(isize::unsigned_abs), self.element);
+        let bytes = self.layers.peel(stored, self.size, needed, buffer)?;
         if bytes.len() != self.size {
             return Err(codec::Error::Size { found: bytes.len(), expected: self.size });
         }
