@@ -7,7 +7,16 @@ use crate::{Cutout, FIRST_WIDE_ID, Run, TooLarge, check_shape};
 /// How many wide labels are found again without a hash table.
 const RECENT: usize = 256;
 /// The most runs in a tile's row that is copied in one step.
-const SHORT_ROW: usize = 8;
+const SHORT_ROW: usize = 16;
+
+/// Which 16-bit words of a short row are the runs' ends.
+const ENDS: [u16; 3 * SHORT_ROW] = {
+    let (mut ends, mut run) = ([0; 3 * SHORT_ROW], 0);
+    while run < SHORT_ROW {
+        (ends[3 * run + 2], run) = (u16::MAX, run + 1);
+    }
+    ends
+};
 
 struct WideIds {
     all: HashMap<u64, u32>,
@@ -123,12 +132,15 @@ impl Builder {
                         let row = tile.row(y, z);
                         let goes_on = left > 0 && { runs[runs.len() - 1].id } == renumber(row[0].id);
                         runs.truncate(runs.len() - usize::from(goes_on));
-                        let (length, moved) =
-                            (runs.len() + row.len(), |run: Run| Run { end: run.end.wrapping_add(left), ..run });
+                        let (length, moved) = (runs.len() + row.len(), |run: Run| Run { end: run.end + left, ..run });
+                        let shifts = ENDS.map(|mask| mask & left);
                         match tile.runs[tile.row_starts[y + tile.shape[1] * z] as usize..].first_chunk::<SHORT_ROW>() {
                             // Copying too much and cutting it off is cheaper than a loop whose end cannot be predicted.
                             Some(short) if row.len() <= SHORT_ROW && tile.wide_labels.is_empty() => {
-                                runs.extend_from_slice(&short.map(moved));
+                                let words: [u16; 3 * SHORT_ROW] = bytemuck::cast(*short);
+                                let words: [u16; 3 * SHORT_ROW] =
+                                    std::array::from_fn(|at| words[at].wrapping_add(shifts[at]));
+                                runs.extend_from_slice(bytemuck::cast_slice(&words));
                                 runs.truncate(length);
                             }
                             _ => runs.extend(row.iter().map(|&run| Run { id: renumber(run.id), ..moved(run) })),

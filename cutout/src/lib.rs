@@ -35,7 +35,7 @@ pub fn check_shape(shape: [usize; 3]) -> Result<(), TooLarge> {
 }
 
 /// Voxels of one label in a row. A run starts where the one before it ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, packed(2))]
 pub struct Run {
     /// Stands for the label within this cutout: see [`Cutout::label`]. Background is 0.
