@@ -110,7 +110,7 @@ def threads(scratch: Path) -> Rows:
         run(scratch, DATA / "pinky40", *CUBE, threads=threads)
         return time.monotonic() - started
 
-    one, two = (min(wall(threads) for _ in range(3)) for threads in (1, 2))
+    one, two = (min(wall(threads) for _ in range(5)) for threads in (1, 2))
     yield "the cube on one thread, wall s", "on two", "times"
     yield f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}"
 

@@ -111,7 +111,8 @@ impl Machine {
     /// Waits for room for a task after the forge, whose buffers it frees.
     pub(crate) async fn reserve_for_merge(&self) -> OwnedSemaphorePermit {
         let permit = self.reserve(MERGE_BYTES).await;
-        drop(std::mem::take(&mut *lock(&self.spare_skeletonizers)));
+        let spares = std::mem::take(&mut *lock(&self.spare_skeletonizers));
+        self.pool.spawn(|| drop(spares));
         permit
     }
 

@@ -139,6 +139,13 @@ impl Grid {
         self.bricks.iter().map(|bricks| bricks + 2).product()
     }
 
+    /// Pads a table with zeros until it has an entry for each cell.
+    ///
+    /// They are written, since a fresh page that is read first faults twice, and the second time stops every core.
+    pub fn fit(&self, table: &mut Vec<u32>) {
+        table.resize(self.cells().max(table.len()), 0);
+    }
+
     /// The cell of the brick that holds a voxel.
     #[inline(always)]
     pub fn cell(&self, voxel: [usize; 3]) -> u32 {

@@ -56,9 +56,7 @@ impl Graph {
     #[simd]
     pub fn build<S: Simd>(&mut self, _simd: S, grid: Grid, shares: &[Share]) -> Result<(), Error> {
         self.nodes.drain(..).for_each(|node| self.first_node[node.cell as usize] = 0);
-        if self.first_node.len() < grid.cells() {
-            self.first_node = vec![0; grid.cells()];
-        }
+        grid.fit(&mut self.first_node);
         self.grid = grid;
         self.nodes.push(Node::default());
         if shares.iter().map(|share| share.1.len()).sum::<usize>() >= MAX_NODES {

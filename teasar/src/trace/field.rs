@@ -57,9 +57,7 @@ impl Field {
     /// Closes every brick.
     pub fn reset(&mut self, grid: Grid) {
         self.cells.drain(..).for_each(|cell| self.slot_of[cell as usize] = 0);
-        if self.slot_of.len() < grid.cells() {
-            self.slot_of = vec![0; grid.cells()];
-        }
+        grid.fit(&mut self.slot_of);
         self.grid = grid;
         self.cells.push(0);
         self.values.clear();
