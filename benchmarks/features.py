@@ -22,7 +22,7 @@ import kimimaro
 import numpy as np
 import skelfleet as package
 from cloudvolume import Bbox, CloudVolume
-from measuring import Rows, cpu, least_cpu, print_tables
+from measuring import Rows, cpu, keep_freed_memory, least_cpu, print_tables
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/peers"))
 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
@@ -159,4 +159,5 @@ def commands(scratch: Path) -> Rows:
 
 
 if __name__ == "__main__":
+    keep_freed_memory()
     print_tables(options, functions, commands)

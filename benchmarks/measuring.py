@@ -1,5 +1,6 @@
 """What the benchmarks share: CPU time, peak memory and Markdown tables."""
 
+import ctypes
 import resource
 import subprocess
 import sys
@@ -7,6 +8,8 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+
+import numpy as np
 
 Rows = Iterator[tuple[object, ...]]
 
@@ -17,6 +20,14 @@ _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.enviro
 print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=sys.stderr)
 sys.exit(status != 0)
 """
+
+
+def keep_freed_memory() -> None:
+    """Sets this process's allocator as race.py sets Igneous's. Kimimaro otherwise spends most of its time in page faults."""
+    trim_threshold, mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    assert libc.mallopt(mmap_max, 0) and libc.mallopt(trim_threshold, -1)
+    np._core.multiarray._set_madvise_hugepage(False)
 
 
 def cpu(work: Callable[[], object]) -> float:

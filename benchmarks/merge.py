@@ -94,18 +94,18 @@ def peer(scratch: Path) -> Rows:
 
 
 def seams(scratch: Path) -> Rows:
-    yield "volume", "tasks", *(measure.rstrip(" /") for measure in SEAM_MEASURES), "out of bounds"
-    for name, flags, side in [("pinky40", CUBE, 256), ("fib25", ("--mip", "0"), 128)]:
+    yield "volume", "task's side", *(measure.rstrip(" /") for measure in SEAM_MEASURES), "out of bounds"
+    for name, flags, sides in [("pinky40", CUBE, (256, 300, 128)), ("fib25", ("--mip", "0"), (128, 140, 160, 64))]:
         skelfleet("run", DATA / name, *flags, "-o", scratch / name)
-        for tasks, shape in [(8, side), (64, side // 2)]:
-            out = scratch / f"{name}-{tasks}"
+        for shape in sides:
+            out = scratch / f"{name}-{shape}"
             skelfleet("run", DATA / name, *flags, "--shape", f"{shape},{shape},{shape}", "-o", out)
             judge = [DATA.parent / "judge/judge.py", DATA / name, out, scratch / name, *flags[:2], "--bounds", "seams"]
             lines = subprocess.run(
                 [sys.executable, *judge], capture_output=True, text=True, check=False
             ).stdout.splitlines()
             values = (next(line[38:47] for line in lines if line.startswith(measure)) for measure in SEAM_MEASURES)
-            yield name, tasks, *(f"{float(value):.3f}" for value in values), lines[-1].partition(": ")[2] or "none"
+            yield name, shape, *(f"{float(value):.3f}" for value in values), lines[-1].partition(": ")[2] or "none"
 
 
 if __name__ == "__main__":

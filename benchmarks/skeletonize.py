@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 from cloudvolume import CloudVolume
-from measuring import Rows, cpu, print_tables, spend
+from measuring import Rows, cpu, keep_freed_memory, print_tables, spend
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/peers"))
 from standins import DATA, SKELFLEET
@@ -130,6 +130,7 @@ def package(_: Path) -> Rows:
     import kimimaro
     import skelfleet
 
+    keep_freed_memory()
     whole = np.asfortranarray(read("pinky40", 1))
     # What the bindings cost is all that is not spent in the native call.
     tracing = skelfleet._native.Labels.skeletonize
