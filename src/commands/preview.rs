@@ -6,7 +6,7 @@ use clap::Args;
 use cutout::Cutout;
 use skeleton::{CleanUp, Point, Skeleton};
 use tasks::{Plan, Spec};
-use teasar::{Params, Skeletonizer, components};
+use teasar::{Params, Skeletonizer};
 use volume::Region;
 
 use super::export::unwritable;
@@ -93,7 +93,7 @@ fn middle(spec: &Spec) -> Region {
 
 fn keep_largest(cutout: &mut Cutout, count: usize) {
     let mut voxels = HashMap::<u64, usize>::new();
-    for (id, x) in components::rows(cutout).flat_map(|(y, z)| components::spans(cutout.row(y, z))) {
+    for (id, x) in cutout.rows().flat_map(|(y, z)| cutout::spans(cutout.row(y, z))) {
         *voxels.entry(cutout.label(id)).or_default() += x.len();
     }
     let mut labels: Vec<_> = voxels.keys().copied().filter(|&label| label != 0).collect();

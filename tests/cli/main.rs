@@ -13,6 +13,7 @@ mod merging;
 mod parts;
 mod refusals;
 mod seams;
+mod stored;
 mod volumes;
 #[cfg(unix)]
 mod workers;

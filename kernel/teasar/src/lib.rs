@@ -12,7 +12,6 @@
 mod block;
 mod border;
 mod brick;
-pub mod components;
 mod contacts;
 mod depth;
 mod extent;

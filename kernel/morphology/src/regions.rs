@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use cutout::{Builder, Cutout};
+use cutout::{Builder, Components, Cutout, Touching, spans};
 use foldhash::HashSet;
-use teasar::components::{Components, Touching, rows, spans};
 
 /// How many pairs of regions are known again without a hash table.
 const RECENT_PAIRS: usize = 1 << 14;
@@ -36,7 +35,7 @@ impl<'a> Regions<'a> {
         let shape = cutout.shape();
         let faces = shape.map(|side| [side > 1; 2]);
         let mut first_runs = vec![0];
-        for (y, z) in rows(cutout) {
+        for (y, z) in cutout.rows() {
             first_runs.push(first_runs[first_runs.len() - 1] + cutout.row(y, z).len() as u32);
         }
         let (mut all, mut of_run) = (Vec::new(), vec![u32::MAX; first_runs[first_runs.len() - 1] as usize]);
@@ -60,7 +59,7 @@ impl<'a> Regions<'a> {
     /// Also visits the faces within a region: a caller can tell those apart without a branch, and this loop cannot.
     pub fn for_each_contact(&self, mut visit: impl FnMut(Contact)) {
         let width = self.cutout.shape()[0];
-        for (y, z) in rows(self.cutout) {
+        for (y, z) in self.cutout.rows() {
             let (runs, regions) = (self.cutout.row(y, z), self.row(y, z));
             for (pair, run) in regions.windows(2).zip(runs) {
                 let x = usize::from(run.end);
@@ -128,6 +127,6 @@ impl Push<'_> {
 /// A cutout of the same shape, made row by row.
 pub fn rebuild(old: &Cutout, mut row: impl FnMut(usize, usize, &mut Push)) -> Cutout {
     let mut push = Push { old, new: Builder::new(old.shape()).expect("the shape is that of a cutout") };
-    rows(old).for_each(|(y, z)| row(y, z, &mut push));
+    old.rows().for_each(|(y, z)| row(y, z, &mut push));
     push.new.finish()
 }

@@ -2,15 +2,14 @@
 
 use std::ops::Range;
 
-use cutout::Cutout;
+use cutout::{Cutout, spans};
 use foldhash::HashMap;
-use teasar::components::{rows, spans};
 
 /// For each label and point, in voxels, the label's nearest voxel. `None` for background or a label that is absent.
 pub fn nearest_voxels(cutout: &Cutout, points: &[(u64, [f64; 3])]) -> Vec<Option<[usize; 3]>> {
     let mut runs: HashMap<u64, Vec<(Range<usize>, usize, usize)>> =
         points.iter().map(|point| (point.0, Vec::new())).collect();
-    for (y, z) in rows(cutout).filter(|_| cutout.shape()[0] > 0) {
+    for (y, z) in cutout.rows().filter(|_| cutout.shape()[0] > 0) {
         for (id, x) in spans(cutout.row(y, z)).filter(|(id, _)| *id != 0) {
             if let Some(runs) = runs.get_mut(&cutout.label(id)) {
                 runs.push((x, y, z));

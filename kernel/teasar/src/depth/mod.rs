@@ -17,7 +17,6 @@ use crate::{
     Error,
     block::Block,
     brick::{self, Grid, SIDE},
-    components::rows,
     memory::Memory,
     nodes::Batch,
 };
@@ -118,5 +117,5 @@ impl Depths<'_> {
 
 fn is_one_label(cutout: &Cutout) -> bool {
     let first = cutout.row(0, 0);
-    first.len() == 1 && rows(cutout).all(|(y, z)| cutout.row(y, z) == first)
+    first.len() == 1 && cutout.rows().all(|(y, z)| cutout.row(y, z) == first)
 }

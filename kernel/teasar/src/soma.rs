@@ -1,15 +1,9 @@
 //! Fills the voids of objects that may be somata, so that a nucleus or a gap in the segmentation does not hide their depth.
 
-use cutout::{Builder, Cutout};
+use cutout::{Builder, Components, Cutout, Touching, spans};
 use foldhash::HashSet;
 
-use crate::{
-    Error,
-    brick::SIDE,
-    components::{Components, Touching, spans},
-    depth::Depths,
-    nodes::Share,
-};
+use crate::{Error, brick::SIDE, depth::Depths, nodes::Share};
 
 /// The deep objects of one label, as label 1 in a box of their own.
 pub struct Filled {

@@ -3,11 +3,11 @@
 //! That task's radii are too large wherever the nearest surface is on this side. The merge corrects them with these
 //! voxels.
 
-use cutout::Cutout;
+use cutout::{Components, Cutout};
 use foldhash::HashMap;
 use skeleton::{Label, Piece, Voxel};
 
-use crate::{Request, components::Components};
+use crate::Request;
 
 /// Samples across a patch's radius. A radius that is measured to the nearest sample is then within a few percent.
 const SAMPLES_A_RADIUS: f32 = 4.0;

@@ -4,13 +4,10 @@
 
 use std::borrow::Cow;
 
-use cutout::Cutout;
+use cutout::{Components, Cutout, Member, Touching};
 use foldhash::HashMap;
 
-use crate::{
-    Request,
-    components::{Components, Member, Touching, count_runs},
-};
+use crate::Request;
 
 /// With shorter runs than this on average, most voxels differ from the one before.
 const NOISY_RUN_LENGTH: f64 = 1.6;
@@ -35,7 +32,7 @@ pub fn least_ball(paths: usize, nodes: usize, size: [f32; 3]) -> Option<f32> {
 /// which changes no depth, since other labels and background bound an object alike.
 pub fn sweep<'a>(request: &Request<'a>) -> Cow<'a, Cutout> {
     let cutout = request.cutout;
-    let (voxels, runs) = (cutout.shape().iter().product::<usize>() as u64, count_runs(cutout));
+    let (voxels, runs) = (cutout.shape().iter().product::<usize>() as u64, cutout.run_count());
     if !is_noisy(voxels, runs) {
         return Cow::Borrowed(cutout);
     }

@@ -1,12 +1,12 @@
 //! Seeded comparisons with slow, plain versions.
 
+use cutout::{Components, Touching};
 use fearless_simd::Level;
 use rayon::ThreadPoolBuilder;
 
 use super::*;
 use crate::{
     border,
-    components::{Components, Touching},
     depth::{Depth, Source},
 };
 

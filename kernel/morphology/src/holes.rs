@@ -2,9 +2,8 @@
 //!
 //! The search runs on the graph of regions that touch, so its cost does not grow with the labels' boxes.
 
-use cutout::Cutout;
+use cutout::{Cutout, spans};
 use serde::{Deserialize, Serialize};
-use teasar::components::spans;
 
 use crate::{
     closing,

@@ -5,10 +5,14 @@
 
 mod builder;
 mod changes;
+mod components;
 mod dense;
+
+use std::ops::Range;
 
 pub use builder::Builder;
 pub use changes::mark_changes;
+pub use components::{Components, Member, Touching};
 pub use dense::{Dense, DenseError, Element};
 
 /// The most voxels along one axis of a cutout.
@@ -42,6 +46,12 @@ pub struct Run {
     pub id: u32,
     /// The x just past the run.
     pub end: u16,
+}
+
+/// The id and extent of each run of a row.
+#[inline]
+pub fn spans(row: &[Run]) -> impl Iterator<Item = (u32, Range<usize>)> {
+    row.iter().scan(0, |start, run| Some((run.id, std::mem::replace(start, run.end.into())..run.end.into())))
 }
 
 /// A box of labels. Neighbouring runs of a row never share a label.
@@ -107,6 +117,18 @@ impl Cutout {
     /// Voxels along x, y and z.
     pub fn shape(&self) -> [usize; 3] {
         self.shape
+    }
+
+    /// How many runs it has.
+    pub fn run_count(&self) -> usize {
+        self.runs.len()
+    }
+
+    /// The y and z of each row, in order.
+    #[inline]
+    pub fn rows(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let [_, height, depth] = self.shape;
+        (0..depth).flat_map(move |z| (0..height).map(move |y| (y, z)))
     }
 
     /// The runs of one row.

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use cutout::{Cutout, Run};
-use teasar::components::spans;
+use cutout::{Cutout, Run, spans};
 
 use crate::regions::{Push, rebuild};
 

@@ -4,13 +4,12 @@
 
 use std::cmp::Reverse;
 
-use cutout::{Builder, Cutout};
+use cutout::{Builder, Components, Cutout, Member, Touching, spans};
 use fearless_simd::Level;
 use foldhash::HashMap;
 
 use crate::{
     Error,
-    components::{Components, Member, Touching, spans},
     depth::{Depth, Source},
     shore::Shores,
     trace::{Reason, Target},

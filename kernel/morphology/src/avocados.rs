@@ -5,9 +5,8 @@
 
 use std::{array::from_fn, collections::BTreeMap};
 
-use cutout::Cutout;
+use cutout::{Cutout, spans};
 use foldhash::HashSet;
-use teasar::components::{rows, spans};
 
 use crate::{
     holes::{fill_enclosed, filled_ids},
@@ -110,7 +109,7 @@ fn least_shares(regions: &Regions, size: [f64; 3], depth: f64) -> Vec<Option<f64
     let ball = Ball::new(radii, shape);
     let discs: [_; 3] = from_fn(|flat| Ball::new(from_fn(|axis| if axis == flat { 0.0 } else { radii[axis] }), shape));
     let mut shares = vec![None; regions.all.len()];
-    for (y, z) in rows(cutout) {
+    for (y, z) in cutout.rows() {
         for ((id, x), &region) in spans(cutout.row(y, z)).zip(regions.row(y, z)) {
             let share = &mut shares[region as usize];
             if id == 0 || *share == Some(LEAST_SHARE) {

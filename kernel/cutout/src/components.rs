@@ -1,11 +1,8 @@
 //! Connected components of a cutout's runs, by union-find.
-//!
-//! Objects are found on the brick graph, which is several times faster. This serves where runs are few or bricks are
-//! no help: the patches of a face, the voids of a soma, and noise.
 
 use std::ops::Range;
 
-use cutout::{Builder, Cutout, Run};
+use crate::{Builder, Cutout, Run, spans};
 
 /// Which voxels are neighbours.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +31,7 @@ pub struct Member {
 
 impl Member {
     /// Whether the run lies on one of the chosen faces of a box: low and high, for each axis.
+    #[inline]
     pub fn is_on(&self, faces: [[bool; 2]; 3], shape: [usize; 3]) -> bool {
         let spans = [[self.x.start, self.x.end], [self.y, self.y + 1], [self.z, self.z + 1]];
         (0..3).any(|axis| faces[axis][0] && spans[axis][0] == 0 || faces[axis][1] && spans[axis][1] == shape[axis])
@@ -55,9 +53,9 @@ impl<'a> Components<'a> {
             Touching::Faces => (0, &[[-1, 0], [0, -1]]),
             Touching::FacesEdgesOrCorners => (1, &[[-1, 0], [0, -1], [-1, -1], [1, -1]]),
         };
-        let mut components = Self { cutout, links: Vec::with_capacity(count_runs(cutout)) };
+        let mut components = Self { cutout, links: Vec::with_capacity(cutout.run_count()) };
         let mut first_runs = Vec::with_capacity(height * depth);
-        for (y, z) in rows(cutout) {
+        for (y, z) in cutout.rows() {
             let (row, first) = (cutout.row(y, z), components.links.len());
             first_runs.push(first as u32);
             components.links.extend(spans(row).map(|(_, x)| -(x.len() as i32)));
@@ -88,6 +86,7 @@ impl<'a> Components<'a> {
         }
     }
 
+    #[inline]
     fn root(&self, mut run: usize) -> usize {
         while let Ok(parent) = usize::try_from(self.links[run]) {
             run = parent;
@@ -106,8 +105,9 @@ impl<'a> Components<'a> {
     }
 
     /// Every run, in the cutout's order.
+    #[inline]
     pub fn members(&self) -> impl Iterator<Item = Member> {
-        let runs = rows(self.cutout).flat_map(|(y, z)| spans(self.cutout.row(y, z)).map(move |(id, x)| (id, x, y, z)));
+        let runs = self.cutout.rows().flat_map(|(y, z)| spans(self.cutout.row(y, z)).map(move |(id, x)| (id, x, y, z)));
         runs.enumerate().map(|(run, (id, x, y, z))| {
             let component = self.root(run);
             Member { id, x, y, z, component, voxels: self.links[component].unsigned_abs().into() }
@@ -130,20 +130,4 @@ impl<'a> Components<'a> {
         self.members().for_each(|member| builder.push(label_of(&member), member.x.len()));
         builder.finish()
     }
-}
-
-/// The y and z of each row, in order.
-pub fn rows(cutout: &Cutout) -> impl Iterator<Item = (usize, usize)> + use<> {
-    let [_, height, depth] = cutout.shape();
-    (0..depth).flat_map(move |z| (0..height).map(move |y| (y, z)))
-}
-
-/// The id and extent of each run of a row.
-pub fn spans(row: &[Run]) -> impl Iterator<Item = (u32, Range<usize>)> {
-    row.iter().scan(0, |start, run| Some((run.id, std::mem::replace(start, run.end.into())..run.end.into())))
-}
-
-/// How many runs a cutout has.
-pub fn count_runs(cutout: &Cutout) -> usize {
-    rows(cutout).map(|(y, z)| cutout.row(y, z).len()).sum()
 }

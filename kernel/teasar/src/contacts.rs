@@ -1,11 +1,8 @@
 //! Parts a cell where it touches itself, as told by a voxel connectivity graph.
 
-use cutout::{Builder, Cutout};
+use cutout::{Builder, Cutout, spans};
 
-use crate::{
-    Error,
-    components::{rows, spans},
-};
+use crate::Error;
 
 /// The step that each bit of a voxel's entry allows, from the lowest, as `cc3d.voxel_connectivity_graph` documents.
 #[rustfmt::skip]
@@ -28,7 +25,7 @@ pub fn part_contacts(cutout: &Cutout, steps_from: impl Fn([usize; 3]) -> u32) ->
         return Ok(builder.finish());
     }
     let entries = |(y, z)| (0..width).map(move |x| [x, y, z]).map(&steps_from);
-    let known = rows(cutout).flat_map(entries).fold(0b11_1111, |known, steps| known | steps);
+    let known = cutout.rows().flat_map(entries).fold(0b11_1111, |known, steps| known | steps);
     // Three slices with a frame of background, in a ring.
     let (pitch, area) = (width + 2, (width + 2) * (height + 2));
     let (mut ids, mut steps) = (vec![0; 3 * area], vec![0; 3 * area]);
