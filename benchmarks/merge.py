@@ -18,6 +18,8 @@ sys.path.insert(0, str(ROOT / "tests/peers"))
 from standins import DATA, SKELFLEET, skelfleet
 
 CUBE = ("--mip", "1", "--scale", "1.5", "--const", "300")
+# The judge compares paths voxel by voxel.
+EVERY_VOXEL = ("--simplify", "0")
 SEAM_MEASURES = ("recall", "precision", "cable /", "tips /", "trees /", "radius error")
 
 
@@ -96,10 +98,10 @@ def peer(scratch: Path) -> Rows:
 def seams(scratch: Path) -> Rows:
     yield "volume", "task's side", *(measure.rstrip(" /") for measure in SEAM_MEASURES), "out of bounds"
     for name, flags, sides in [("pinky40", CUBE, (256, 300, 128)), ("fib25", ("--mip", "0"), (128, 140, 160, 64))]:
-        skelfleet("run", DATA / name, *flags, "-o", scratch / name)
+        skelfleet("run", DATA / name, *flags, *EVERY_VOXEL, "-o", scratch / name)
         for shape in sides:
             out = scratch / f"{name}-{shape}"
-            skelfleet("run", DATA / name, *flags, "--shape", f"{shape},{shape},{shape}", "-o", out)
+            skelfleet("run", DATA / name, *flags, *EVERY_VOXEL, "--shape", f"{shape},{shape},{shape}", "-o", out)
             judge = [DATA.parent / "judge/judge.py", DATA / name, out, scratch / name, *flags[:2], "--bounds", "seams"]
             lines = subprocess.run(
                 [sys.executable, *judge], capture_output=True, text=True, check=False

@@ -58,9 +58,11 @@ pub(crate) fn state_unsharded_cost(job: &Job) {
 pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
     let result = &report.result;
     let mut lines = vec![format!(
-        "{} ({:.3} mm of cable, {}) from {} in {}",
+        "{} ({:.3} mm of cable, {} {}, {}) from {} in {}",
         count(result.skeletons, "skeleton"),
         result.cable_length / 1e6,
+        HumanCount(result.somata),
+        if result.somata == 1 { "soma" } else { "somata" },
         HumanBytes(result.bytes),
         count(report.forge_tasks, "task"),
         job.location(),

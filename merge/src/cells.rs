@@ -6,7 +6,7 @@ use std::array::from_fn;
 
 use foldhash::HashMap;
 use index::Bounds;
-use skeleton::{Point, Voxel};
+use skeleton::{Point, Skeleton, Voxel};
 
 use crate::Geometry;
 
@@ -14,6 +14,13 @@ impl Geometry {
     /// The centre of a voxel that is counted from the volume's first.
     pub fn centre(&self, voxel: &Voxel) -> Point {
         from_fn(|axis| ((f64::from(voxel.0[axis]) + 0.5) * self.resolution[axis] + self.corner[axis]) as f32)
+    }
+
+    /// The voxels that were forged.
+    pub(crate) fn forged(&self) -> cutout::Bounds<i32> {
+        let [inclusive_min, exclusive_max] =
+            [self.inclusive_min, self.exclusive_max].map(|it| it.map(u32::cast_signed));
+        cutout::Bounds { inclusive_min, exclusive_max }
     }
 
     /// How many `.spatial` files the job has.
@@ -41,21 +48,43 @@ impl Geometry {
         (number, first_voxel)
     }
 
-    /// The box around these voxels in each cell that has any, sorted by cell.
-    pub(crate) fn boxes_by_cell(&self, mut voxels: &[Voxel]) -> Vec<(u64, Bounds)> {
+    /// The voxels on either side of each place where a straight edge passes from one cell to the next.
+    fn crossings(&self, [Voxel(from), Voxel(to)]: [Voxel; 2]) -> impl Iterator<Item = Voxel> {
+        (0..3).flat_map(move |axis| {
+            let side = i64::from(self.shape[axis]);
+            let [first, last] = [from[axis].min(to[axis]), from[axis].max(to[axis])].map(|at| i64::from(at) / side);
+            // No edge is longer than this many cells, unless it is garbled.
+            (first + 1..=last).take(1 << 16).flat_map(move |cell| {
+                let [from, to] = [from, to].map(|voxel| voxel.map(|at| f64::from(at) + 0.5));
+                let share = ((cell * side) as f64 - from[axis]) / (to[axis] - from[axis]);
+                // The nudge settles on which side of a cell's edge or corner each of the two lies.
+                [share - 1e-9, share + 1e-9]
+                    .map(|share| Voxel(from_fn(|a| (from[a] + (to[a] - from[a]) * share).floor() as i32)))
+            })
+        })
+    }
+
+    /// The box around the skeleton's vertices and edges in each cell that has any, sorted by cell.
+    pub(crate) fn boxes_by_cell(&self, skeleton: &Skeleton) -> Vec<(u64, Bounds)> {
+        let ends = skeleton.edges.iter().map(|edge| edge.map(|end| skeleton.vertices[end as usize]));
+        let long = ends.filter(|[a, b]| (0..3).any(|axis| a.0[axis].abs_diff(b.0[axis]) > 1));
+        let crossings: Vec<_> = long.flat_map(|ends| self.crossings(ends)).collect();
         let mut boxes: HashMap<u64, [[i32; 3]; 2]> = HashMap::default();
-        while let Some(&Voxel(voxel)) = voxels.split_off_first() {
-            let (cell, first) = self.cell_of(voxel);
-            let stored = boxes.entry(cell).or_insert([voxel; 2]);
-            let [mut min, mut max] = *stored;
-            let is_inside = |next: &&Voxel| {
-                (0..3).all(|axis| next.0[axis].wrapping_sub(first[axis]).cast_unsigned() < self.shape[axis])
-            };
-            let (run, rest) = voxels.split_at(voxels.iter().take_while(is_inside).count());
-            for voxel in run.iter().map(|voxel| voxel.0).chain([voxel]) {
-                (min, max) = (from_fn(|axis| min[axis].min(voxel[axis])), from_fn(|axis| max[axis].max(voxel[axis])));
+        for mut voxels in [&skeleton.vertices[..], &crossings] {
+            while let Some(&Voxel(voxel)) = voxels.split_off_first() {
+                let (cell, first) = self.cell_of(voxel);
+                let stored = boxes.entry(cell).or_insert([voxel; 2]);
+                let [mut min, mut max] = *stored;
+                let is_inside = |next: &&Voxel| {
+                    (0..3).all(|axis| next.0[axis].wrapping_sub(first[axis]).cast_unsigned() < self.shape[axis])
+                };
+                let (run, rest) = voxels.split_at(voxels.iter().take_while(is_inside).count());
+                for voxel in run.iter().map(|voxel| voxel.0).chain([voxel]) {
+                    (min, max) =
+                        (from_fn(|axis| min[axis].min(voxel[axis])), from_fn(|axis| max[axis].max(voxel[axis])));
+                }
+                (*stored, voxels) = ([min, max], rest);
             }
-            (*stored, voxels) = ([min, max], rest);
         }
         let face = |axis: usize, index: f64| index * self.resolution[axis] + self.corner[axis];
         let bounds = |[min, max]: [[i32; 3]; 2]| Bounds {

@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 use store::{Bytes, Compression, Store};
 
 const MAGIC: [u8; 4] = *b"SKFL";
-const VERSION: u32 = 1;
+/// Version 2 has the same layout as version 1, and adds to what a record and a report may hold.
+const VERSIONS: [u32; 2] = [1, 2];
 const PREAMBLE_SIZE: usize = 16;
 const EXTENT_SIZE: usize = 40;
-/// Records are packed already, so a higher quality saves little and takes many times as long.
-const BROTLI_QUALITY: u8 = 1;
+/// A tenth smaller than the lowest qualities. Higher ones save little more, and take many times as long.
+const BROTLI_QUALITY: u8 = 2;
 /// This much is fetched along with a table, which spares a small file a second request.
 const READ_AHEAD: u64 = 32 << 10;
 
@@ -95,7 +96,8 @@ pub const fn table_size(sections: usize) -> usize {
 /// Lays out a file, and frees each section as soon as it is compressed.
 pub fn encode(task: u32, sections: Vec<Section>) -> Vec<u8> {
     let mut file = vec![0; table_size(sections.len())];
-    let mut table = [MAGIC, VERSION.to_le_bytes(), task.to_le_bytes(), (sections.len() as u32).to_le_bytes()].concat();
+    let mut table =
+        [MAGIC, VERSIONS[1].to_le_bytes(), task.to_le_bytes(), (sections.len() as u32).to_le_bytes()].concat();
     for Section { bytes, items } in sections {
         let stored = if bytes.is_empty() { Vec::new() } else { store::compression::brotli(&bytes, BROTLI_QUALITY) };
         let extent = [file.len() as u64, stored.len() as u64, bytes.len() as u64, items, crc32(&stored).into()];
@@ -115,12 +117,13 @@ pub fn table(file: &[u8], task: u32, sections: usize) -> Result<Vec<Extent>, Fau
     }
     let table = file.get(..table_size(sections)).and_then(<[u8]>::split_last_chunk);
     let (table, checksum) = table.ok_or(CUT_OFF)?;
-    let has_checksum = |version: [u8; 4]| crc32(&[&MAGIC, &version, &table[8..]].concat()).to_le_bytes() == *checksum;
-    // A version that was merely hit by damage leaves the checksum of ours.
-    match (u32::from_le_bytes(version), has_checksum(VERSION.to_le_bytes())) {
-        (VERSION, true) => {}
-        (VERSION, false) | (_, true) => return Err(CHECKSUM),
-        (version, false) => return Err(Fault::Version(version)),
+    let has_checksum =
+        |version: u32| crc32(&[&MAGIC, &version.to_le_bytes(), &table[8..]].concat()).to_le_bytes() == *checksum;
+    // A version that was merely hit by damage leaves the checksum of one of ours.
+    match (u32::from_le_bytes(version), VERSIONS.into_iter().find(|&ours| has_checksum(ours))) {
+        (version, Some(ours)) if version == ours => {}
+        (version, None) if !VERSIONS.contains(&version) => return Err(Fault::Version(version)),
+        _ => return Err(CHECKSUM),
     }
     if writer != task.to_le_bytes() {
         return Err(Fault::Damaged("it belongs to another task"));

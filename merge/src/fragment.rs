@@ -1,8 +1,8 @@
 //! The file that a forge task leaves: one section of records, and then the task's notes.
 
 use libdeflater::crc32;
+use skeleton::Piece;
 use skeleton::packed::{Cutout, Record};
-use skeleton::{Marks, Piece};
 use store::Bytes;
 
 use crate::container::{self, CHECKSUM, CUT_OFF, Fault, Section};
@@ -31,20 +31,13 @@ pub struct Fragment(Vec<u8>);
 impl Fragment {
     /// Packs pieces that are in the cutout's own voxel indices.
     pub fn new(cut: &Cut, pieces: &[Piece]) -> Self {
-        Self::marked(cut, pieces, &[])
-    }
-
-    /// Like [`Self::new`], with the marks of as many pieces as have them.
-    pub fn marked(cut: &Cut, pieces: &[Piece], marks: &[Marks]) -> Self {
         let cutout = Cutout {
             inclusive_min: cut.origin.map(u32::cast_signed),
             inclusive_max: std::array::from_fn(|axis| (cut.origin[axis] + cut.size[axis]).cast_signed() - 1),
             seams: cut.seams,
         };
         let mut records = Section { bytes: Vec::new(), items: pieces.len() as u64 };
-        for (piece, marks) in pieces.iter().zip(marks.iter().chain(std::iter::repeat(&Marks::default()))) {
-            Record::pack_marked(piece, marks, &cutout, &mut records.bytes);
-        }
+        pieces.iter().for_each(|piece| Record::pack(piece, &cutout, &mut records.bytes));
         Self(container::encode(cut.task, vec![records]))
     }
 

@@ -1,9 +1,9 @@
 //! One label's records to its finished skeleton.
 
 use index::{Bounds, Entry};
-use skeleton::{CleanUp, Fused, Label, Skeleton};
+use skeleton::{Label, Pieces};
 
-use crate::{Merger, Report, Settings};
+use crate::{Merger, Report};
 
 /// A label with more vertices is kept without clean-up, which would not fit in memory.
 pub const MOST_VERTICES_CLEANED: u64 = 5_000_000;
@@ -32,41 +32,34 @@ impl Merger {
     /// `None` if a record is malformed.
     pub(crate) fn merge_label(&self, label: Label, records: Vec<u8>) -> Option<Merged> {
         let mut merged = Merged::default();
-        let (threshold, is_global) = (self.tracing.dust_threshold, self.extras.dust_global);
-        let mut fused = Fused::new(&records, if is_global { 0 } else { threshold })?;
+        let (settings, mut tracing) = (&self.settings, self.teasar.tracing());
+        let pieces = Pieces::unpack(&records)?;
         drop(records);
-        if is_global && fused.voxels() <= threshold {
+        merged.report.version_1_labels = pieces.has_version_1.into();
+        if self.extras.dust_global && pieces.voxels() <= std::mem::take(&mut tracing.dust_threshold) {
             merged.report.dust_labels = 1;
             return Some(merged);
         }
-        let marks = std::mem::take(&mut fused.marks);
-        let traced = if marks.is_empty() { Skeleton::default() } else { fused.skeleton.clone() };
-        let (settings, is_dust) = (&self.settings, fused.is_dust);
         let resolution = self.geometry.resolution.map(|size| size as f32);
-        let locate = fused.skeleton.locator(resolution);
-        if fused.skeleton.vertices.len() as u64 > MOST_VERTICES_CLEANED && !is_dust
-            || settings.max_cable_length.is_some_and(|most| fused.skeleton.measure(locate).cable_length > most)
-        {
-            merged.report.uncleaned.push(label);
-            fused.skeleton.drop_loose_vertices();
-        } else {
-            let Settings { min_cable_length, tick_threshold, .. } = *settings;
-            fused.mend(resolution, &self.tracing);
-            fused.skeleton.clean(locate, &CleanUp { min_cable_length, tick_threshold });
-        }
-        let mut skeleton = fused.skeleton;
-        merged.report.targets_reached = skeleton.restore_targets(&traced, &marks.targets);
-        let (cells, boxes): (Vec<_>, Vec<_>) = self.geometry.boxes_by_cell(&skeleton.vertices).into_iter().unzip();
+        let somata = teasar::find_somata(&pieces.masks, self.geometry.forged(), resolution, &self.teasar).ok()?;
+        let fused = pieces.fuse(resolution, tracing, somata);
+        let (is_dust, locate) = (fused.is_dust, fused.locator());
+        let is_too_large = fused.skeleton.vertices.len() as u64 > MOST_VERTICES_CLEANED && !is_dust
+            || settings.max_cable_length.is_some_and(|most| fused.skeleton.measure(locate).cable_length > most);
+        merged.report.uncleaned.extend(is_too_large.then_some(label));
+        let clean_up = settings.clean_up();
+        let skeleton::Finished { skeleton, areas, somata, targets_reached } =
+            fused.finish((!is_too_large).then_some(&clean_up), settings.simplify.unwrap_or(0.0));
+        (merged.report.somata, merged.report.targets_reached) = (somata, targets_reached);
+        let (cells, boxes): (Vec<_>, Vec<_>) = self.geometry.boxes_by_cell(&skeleton).into_iter().unzip();
         let Some(bounds) = boxes.iter().copied().reduce(Bounds::union) else {
             (merged.report.dust_labels, merged.report.short_labels) = (is_dust.into(), (!is_dust).into());
             return Some(merged);
         };
         let measures = skeleton.measure(locate);
         let mut bytes = skeleton.to_precomputed(|voxel| self.geometry.centre(voxel));
-        if self.extras.has_areas {
-            bytes.extend(skeleton.inherit(&traced, &marks.areas).into_iter().flat_map(f32::to_le_bytes));
-        }
-        drop((skeleton, traced));
+        bytes.extend(areas.into_iter().flat_map(f32::to_le_bytes));
+        drop(skeleton);
         if !settings.unsharded {
             bytes = store::compression::gzip(&bytes, GZIP_LEVEL);
             bytes.shrink_to_fit();

@@ -22,7 +22,6 @@ pub use rehearsal::Rehearsal;
 pub use report::Report;
 use serde::{Deserialize, Serialize};
 pub use settings::{Extras, Geometry, Settings};
-pub use skeleton::Tracing;
 pub use steps::PROPERTIES_FOLDER;
 use store::Store;
 
@@ -70,7 +69,7 @@ pub struct Merger {
     /// The volume, and the part of it that was forged.
     pub geometry: Geometry,
     /// The forge's settings.
-    pub tracing: Tracing,
+    pub teasar: teasar::Params,
     /// What else the forge did.
     pub extras: Extras,
     /// The merge's settings.

@@ -26,6 +26,12 @@ pub struct Report {
     pub uncleaned: Vec<Label>,
     /// Labels that have no skeleton, since they do not fit in memory.
     pub skipped: Vec<Label>,
+    /// The somata in all skeletons.
+    #[serde(default)]
+    pub somata: u64,
+    /// Labels with pieces from fragments of version 1, which do not hold what is needed to find whole somata.
+    #[serde(default)]
+    pub version_1_labels: u64,
 }
 
 impl Report {
@@ -37,6 +43,8 @@ impl Report {
         self.dust_labels += other.dust_labels;
         self.short_labels += other.short_labels;
         self.targets_reached += other.targets_reached;
+        self.somata += other.somata;
+        self.version_1_labels += other.version_1_labels;
         self.uncleaned.extend(other.uncleaned);
         self.skipped.extend(other.skipped);
     }
@@ -52,6 +60,13 @@ impl Report {
                      --min-cable-length. Check the volume's resolution, or lower the flag."
                 ),
             });
+        }
+        if self.version_1_labels > 0 {
+            warnings.push(
+                "Fragments of version 1 were merged without the new somata: a soma in them is only the largest ball \
+                 that one task saw. Run the job in a new folder to get whole somata."
+                    .into(),
+            );
         }
         if !self.uncleaned.is_empty() {
             warnings.push(format!(

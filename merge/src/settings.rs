@@ -1,6 +1,7 @@
 //! What a merge must know of its job.
 
 use serde::{Deserialize, Serialize};
+use skeleton::CleanUp;
 
 use crate::Error;
 
@@ -49,6 +50,10 @@ pub struct Settings {
     pub min_shards: u64,
     /// Writes one file a label, not shards.
     pub unsharded: bool,
+    /// How many voxels a stored edge may lie from the traced path. With 0 every voxel is kept, and so it is with
+    /// `None`, which jobs from before this setting have.
+    #[serde(default)]
+    pub simplify: Option<f32>,
 }
 
 impl Default for Settings {
@@ -60,6 +65,7 @@ impl Default for Settings {
             max_labels_per_shard: None,
             min_shards: 1,
             unsharded: false,
+            simplify: Some(Self::DEFAULT_SIMPLIFY),
         }
     }
 }
@@ -68,10 +74,21 @@ impl Settings {
     /// The most shards that a result has.
     pub const MOST_SHARDS: u64 = 1 << 20;
 
+    /// Enough to straighten the steps of a slanting path.
+    pub const DEFAULT_SIMPLIFY: f32 = 1.2;
+
+    /// The settings of the clean-up.
+    pub fn clean_up(&self) -> CleanUp {
+        CleanUp { min_cable_length: self.min_cable_length, tick_threshold: self.tick_threshold }
+    }
+
     /// Refuses values that have no meaning, naming the first by its flag.
     pub fn validate(&self) -> Result<(), Error> {
         let refuse = |name, value, rule| Err(Error::Setting { name, value, rule });
-        for (name, value) in [("min-cable-length", self.min_cable_length), ("tick-threshold", self.tick_threshold)] {
+        let simplify = ("simplify", self.simplify.unwrap_or(0.0).into());
+        for (name, value) in
+            [("min-cable-length", self.min_cable_length), ("tick-threshold", self.tick_threshold), simplify]
+        {
             if !(value >= 0.0 && value.is_finite()) {
                 return refuse(name, value, "a finite number, 0 or more");
             }

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -97,15 +96,12 @@ def skeletonize(
     if voxel_graph is not None:
         labels.part_contacts(_steps(np.asarray(voxel_graph)))
     with progress_line("Skeletonizing", progress) as report:
-        pieces, noisy = labels.skeletonize(tracing, report)
+        trees, noisy = labels.skeletonize(tracing, report)
     if noisy:
         warnings.warn(f"objects that are noise, and so were traced coarsely or left out: {noisy}", stacklevel=2)
 
-    skeletons = {}
-    for bits, trees in groupby((piece for piece in pieces if piece[1][2]), key=lambda piece: piece[0]):
-        label = _arrays.label_of(bits, array)
-        skeletons[label] = _skeleton([tree for _, tree in trees], label, resolution)
-    return skeletons
+    named = ((_arrays.label_of(bits, array), tree) for bits, tree in trees)
+    return {label: _skeleton(tree, label, resolution) for label, tree in named}
 
 
 def connect_points(
@@ -124,7 +120,7 @@ def connect_points(
     image = _native.Labels(array, resolution, 1)
     if fill_holes:
         image.fill_holes()
-    return _skeleton([image.connect(ends, pdrf_scale, pdrf_exponent)], None, resolution)
+    return _skeleton(image.connect(ends, pdrf_scale, pdrf_exponent), None, resolution)
 
 
 def synapses_to_targets(
@@ -150,16 +146,14 @@ def _steps(graph: Array) -> Array:
     return steps & 0xF | (steps & 0xF0) << 2 if graph.ndim == 2 else steps
 
 
-def _skeleton(trees: Sequence[tuple[bytearray, ...]], label: int | None, resolution: list[float]) -> Skeleton:
+def _skeleton(tree: tuple[bytearray, ...], label: int | None, resolution: list[float]) -> Skeleton:
     # Imported here so that the command does not wait for it.
     from osteoid import Skeleton
 
-    vertices, radii, edges = (bytearray().join(column) for column in zip(*trees, strict=True))
-    counts = np.array([len(tree[1]) // 4 for tree in trees], dtype=np.uint32)
-    firsts = np.repeat(counts.cumsum(dtype=np.uint32) - counts, counts - 1)
+    vertices, radii, edges = tree
     return Skeleton(
         np.frombuffer(vertices, np.float32).reshape(-1, 3),
-        np.frombuffer(edges, np.uint32).reshape(-1, 2) + firsts[:, None],
+        np.frombuffer(edges, np.uint32).reshape(-1, 2),
         np.frombuffer(radii, np.float32),
         segid=label,
         transform=np.diag([*resolution, 0])[:3].astype(np.float32),

@@ -80,7 +80,7 @@ impl Labels {
         Ok(())
     }
 
-    /// Each object's label and tree, and how many objects were noise. `report` is called now and then with the share that is done.
+    /// Each label and its skeleton, and how many objects were noise. `report` is called now and then with the share that is done.
     fn skeletonize<'py>(
         &self,
         py: Python<'py>,
@@ -110,10 +110,12 @@ impl Labels {
             ..Request::new(&self.cutout, self.resolution, &params)
         };
         let tick = || report.call1((progress.load(Ordering::Relaxed) as f64 / 1000.0,)).map(drop);
-        let pieces = waiting::on_threads(py, self.threads, tick, |cancel| {
-            Skeletonizer::default().skeletonize(&Request { cancel: Some(cancel), ..request }).map_err(errors::of_teasar)
+        let skeletons = waiting::on_threads(py, self.threads, tick, |cancel| {
+            let request = Request { cancel: Some(cancel), ..request };
+            let pieces = Skeletonizer::default().skeletonize(&request).map_err(errors::of_teasar)?;
+            teasar::assemble(&request, pieces, None, 0.0).map_err(errors::of_teasar)
         })?;
-        let trees = pieces.iter().map(|piece| (piece.label.0, self.tree(py, &piece.skeleton)));
+        let trees = skeletons.iter().map(|(label, finished)| (label.0, self.tree(py, &finished.skeleton)));
         Ok((trees.collect(), noisy_objects.into_inner()))
     }
 

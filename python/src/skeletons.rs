@@ -46,13 +46,7 @@ fn fuse_equal_vertices(skeleton: &mut Skeleton<(u32, Point)>) {
     let first =
         |&(number, point): &(u32, Point)| *first_at.entry(point.map(|at| (at + 0.0).to_bits())).or_insert(number);
     let firsts: Vec<_> = skeleton.vertices.iter().map(first).collect();
-    skeleton.edges.retain_mut(|edge| {
-        let [a, b] = edge.map(|end| firsts[end as usize]);
-        *edge = [a.min(b), a.max(b)];
-        a != b
-    });
-    skeleton.edges.sort_unstable();
-    skeleton.edges.dedup();
+    skeleton.fuse_vertices(&firsts);
     skeleton.drop_loose_vertices();
 }
 

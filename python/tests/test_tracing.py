@@ -99,6 +99,16 @@ def test_a_nucleus_joins_its_cell() -> None:
     assert [list(skelfleet.skeletonize(cell, params, fix_avocados=fix)) for fix in (False, True)] == [[1, 2], [1]]
 
 
+def test_a_soma_with_a_thin_shell_is_one_hub_with_a_spoke_for_each_neurite() -> None:
+    x, y, z = np.indices((120, 64, 64)) - np.reshape([60, 32, 32], (3, 1, 1, 1))
+    distance = np.sqrt(x**2 + y**2 + z**2)
+    cell = (distance > 22) & ((distance < 25) | (y**2 + z**2 < 6))
+    found = skelfleet.skeletonize(cell, anisotropy=(200, 200, 200))[1]
+    assert np.linalg.norm(found.vertices[0] / 200 - [60, 32, 32]) < 2
+    assert found.radius[0] == pytest.approx(5000, rel=0.05)
+    assert ((found.edges == 0).sum(), len(found.terminals())) == (2, 2)
+
+
 def test_two_points_are_connected(labels: Array) -> None:
     path = skelfleet.connect_points(labels == 7, (3, 4, 4), (44, 56, 8), anisotropy=SIZE)
     assert (path.vertices[[0, -1]] / SIZE).tolist() == [[3, 4, 4], [44, 56, 8]] and len(path.terminals()) == 2

@@ -4,7 +4,7 @@ use std::{array::from_fn, cmp::Reverse, collections::HashMap, path::PathBuf};
 
 use clap::Args;
 use cutout::Cutout;
-use skeleton::{CleanUp, Point, Skeleton};
+use skeleton::{Point, Skeleton};
 use tasks::{Plan, Spec};
 use teasar::{Params, Skeletonizer};
 use volume::Region;
@@ -112,16 +112,12 @@ fn trace(
 ) -> Result<Vec<Skeleton<Point>>> {
     let request = teasar::Request::new(cutout, spec.geometry.resolution, params);
     let pieces = skeletonizer.skeletonize(&request).map_err(tasks::Error::from)?;
-    let merge::Settings { min_cable_length, tick_threshold, .. } = spec.merge;
-    let whole = |pieces: &[skeleton::Piece]| {
-        let mut whole = Skeleton::default();
-        for Skeleton { vertices, radii, edges } in pieces.iter().map(|piece| &piece.skeleton) {
-            whole.edges.extend(edges.iter().map(|edge| edge.map(|vertex| vertex + whole.radii.len() as u32)));
-            whole.vertices.extend(vertices.iter().map(|voxel| spec.geometry.centre(voxel)));
-            whole.radii.extend(radii);
-        }
-        whole.clean(|point| *point, &CleanUp { min_cable_length, tick_threshold });
-        whole
+    let (clean_up, simplify) = (spec.merge.clean_up(), spec.merge.simplify.unwrap_or(0.0));
+    let finished = teasar::assemble(&request, pieces, Some(&clean_up), simplify).map_err(tasks::Error::from)?;
+    let in_nanometres = |Skeleton { vertices, radii, edges }: Skeleton| Skeleton {
+        vertices: vertices.iter().map(|voxel| spec.geometry.centre(voxel)).collect(),
+        radii,
+        edges,
     };
-    Ok(pieces.chunk_by(|a, b| a.label == b.label).map(whole).collect())
+    Ok(finished.into_iter().map(|(_, finished)| in_nanometres(finished.skeleton)).collect())
 }

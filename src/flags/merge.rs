@@ -16,6 +16,10 @@ pub struct MergeFlags {
     /// Remove end branches shorter than this [default: 0]
     #[arg(long, value_name = "NM")]
     tick_threshold: Option<f64>,
+    /// Replace the steps from voxel to voxel by straight edges that lie at most this far from them, which gives true
+    /// lengths; 0 keeps every voxel [default: 1.2]
+    #[arg(long, value_name = "VOXELS")]
+    simplify: Option<f32>,
     /// Make enough shards that each has about this many labels at most [default: size shards by bytes]
     #[arg(long, value_name = "N")]
     max_labels_per_shard: Option<u64>,
@@ -41,6 +45,7 @@ impl MergeFlags {
             tick_threshold: self.tick_threshold.unwrap_or(base.tick_threshold),
             max_labels_per_shard: self.max_labels_per_shard.or(base.max_labels_per_shard),
             min_shards: self.min_shards.unwrap_or(base.min_shards),
+            simplify: self.simplify.or(base.simplify),
             unsharded: self.unsharded,
         }
     }

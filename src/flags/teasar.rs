@@ -13,13 +13,13 @@ pub struct TeasarFlags {
     /// See --scale
     #[arg(long = "const", value_name = "CONST", default_value_t = Params::default().constant)]
     constant: f32,
-    /// An object deeper than this has its voids filled and is measured again
+    /// An object deeper than this has its voids filled, and may have a soma
     #[arg(long, value_name = "NM", default_value_t = Params::default().soma_detect)]
     soma_detect: f32,
-    /// An object that is then deeper than this is a soma
+    /// A compact body that is deeper than this, with its nucleus, is a soma
     #[arg(long, value_name = "NM", default_value_t = Params::default().soma_accept)]
     soma_accept: f32,
-    /// A soma's root covers a ball of radius SCALE × depth + CONST
+    /// A soma's branch is a neurite if it gets SCALE × --soma-detect + CONST away from the body
     #[arg(long, value_name = "SCALE", default_value_t = Params::default().soma_scale)]
     soma_scale: f32,
     /// See --soma-scale

@@ -12,12 +12,12 @@ use std::{
 use merge::fragment::Fragment;
 use morphology::sections::Survey;
 use serde::{Deserialize, Serialize};
-use skeleton::{Marks, Piece};
+use skeleton::Piece;
 use store::Counts;
 use teasar::Params;
 use volume::{Region, Volume};
 
-use crate::{Machine, Result, Seconds, Spec, machine::forge_bytes, sections::Sectioning, targets};
+use crate::{Machine, Result, Seconds, Spec, machine::forge_bytes, sections::Sectioning};
 
 /// What a forge task writes into its fragment for the report. No skeleton depends on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,7 +51,7 @@ pub struct Forged {
 /// A cutout's pieces: done, or waiting for their cross-sections.
 enum Traced {
     Packed(Fragment),
-    Unmeasured(Box<Sectioning>, Vec<Piece>, Vec<Marks>),
+    Unmeasured(Box<Sectioning>, Vec<Piece>),
 }
 
 /// Stops the skeletonizer when the future that waits for it is dropped.
@@ -90,7 +90,7 @@ pub async fn forge(machine: &Machine, spec: &Spec, volume: &Volume, task: u32, f
         let targets = spec.targets.as_ref().map(|targets| targets.within(&cut, &spec.geometry)).unwrap_or_default();
         let is_stray = |voxel: &&[usize; 3]| cutout.as_ref().is_none_or(|cutout| cutout.id_at(**voxel) == 0);
         notes.stray_targets = targets.iter().filter(is_stray).count() as u64;
-        let (mut pieces, mut marks) = (Vec::new(), Vec::new());
+        let mut pieces = Vec::new();
         if let Some(cutout) = &cutout {
             let dust_threshold = if spec.extras.dust_global { 0 } else { spec.teasar.dust_threshold };
             let params = Params { dust_threshold, ..spec.teasar.clone() };
@@ -98,13 +98,13 @@ pub async fn forge(machine: &Machine, spec: &Spec, volume: &Volume, task: u32, f
             let noisy_objects = AtomicUsize::new(0);
             pieces = skeletonizer.skeletonize(&teasar::Request {
                 seams: cut.seams,
+                origin: from_fn(|axis| (cut.origin[axis] - spec.geometry.inclusive_min[axis]) as usize),
                 targets_after: &targets,
                 noisy_objects: Some(&noisy_objects),
                 cancel: Some(&cancelled),
                 ..alone
             })?;
             notes.noisy_objects = noisy_objects.into_inner() as u64;
-            marks = targets::mark(&pieces, &targets, cutout);
         }
         let traced = match cutout.filter(|_| spec.extras.cross_section > 0) {
             Some(cutout) => {
@@ -115,10 +115,9 @@ pub async fn forge(machine: &Machine, spec: &Spec, volume: &Volume, task: u32, f
                 Traced::Unmeasured(
                     Box::new(Sectioning { survey, cutout, origin: own.min, spec, cancel: cancelled }),
                     pieces,
-                    marks,
                 )
             }
-            None => Traced::Packed(Fragment::marked(&cut, &pieces, &marks)),
+            None => Traced::Packed(Fragment::new(&cut, &pieces)),
         };
         notes.seconds.skeletonize = started.elapsed().as_secs_f64();
         Ok((traced, notes))
@@ -126,13 +125,13 @@ pub async fn forge(machine: &Machine, spec: &Spec, volume: &Volume, task: u32, f
     let (traced, mut notes) = compute.await?;
     let fragment = match traced {
         Traced::Packed(fragment) => fragment,
-        Traced::Unmeasured(sectioning, pieces, mut marks) => {
+        Traced::Unmeasured(sectioning, mut pieces) => {
             let (sections, seconds) = sectioning.run(machine, bytes, volume, &mut requests).await?;
             notes.seconds.skeletonize += seconds;
-            for (marks, sections) in marks.iter_mut().zip(sections) {
-                marks.areas = sections.iter().map(|section| section.area).collect();
+            for (piece, sections) in pieces.iter_mut().zip(sections) {
+                piece.marks.areas = sections.iter().map(|section| section.area).collect();
             }
-            machine.compute(bytes, move |_| Ok(Fragment::marked(&cut, &pieces, &marks))).await?
+            machine.compute(bytes, move |_| Ok(Fragment::new(&cut, &pieces))).await?
         }
     };
     let fragment = fragment.with_notes(&serde_json::to_vec(&notes).expect("notes are plain data"));

@@ -21,7 +21,8 @@ use crate::{Error, Plan, Result, Spec, Time, plan::geometry};
 
 pub(crate) const JOB_FILE: &str = "job.json";
 /// Covers `job.json`, `report.json`, and everything in `state/` and `work/` but the merge's own files.
-pub(crate) const FORMAT_VERSION: u64 = 1;
+/// Version 2 adds `simplify`, which a worker of version 1 would ignore.
+pub(crate) const FORMAT_VERSION: u64 = 2;
 /// Each holds a folder named by the job's id.
 pub(crate) const OWN_FOLDERS: [&str; 3] = ["work", "fragments", "state"];
 /// The start of `job.json`, which holds the id. The rest may list millions of labels.
@@ -90,7 +91,7 @@ impl Job {
     }
 
     /// Like [`Self::begin`], without looking at the volume.
-    pub async fn begin_in(out: Store, spec: Spec) -> Result<Self> {
+    pub async fn begin_in(out: Store, mut spec: Spec) -> Result<Self> {
         spec.validate()?;
         // Listed first: whatever a job wrote, it wrote after its `job.json`.
         let is_data = |entry: &store::Entry| std::future::ready(!is_debris(&entry.key));
@@ -105,6 +106,10 @@ impl Job {
             out.create(JOB_FILE, to_json(&file)).await?;
         }
         let job = Self::open_in(out).await?;
+        // A job from before the flag keeps every voxel.
+        if job.spec().merge.simplify.is_none() {
+            spec.merge.simplify.take_if(|asked| [0.0, merge::Settings::DEFAULT_SIMPLIFY].contains(asked));
+        }
         if job.file.spec != spec {
             return Err(Error::OtherJob { out: job.location().clone(), differences: job.spec().differences(&spec) });
         }
@@ -119,7 +124,7 @@ impl Job {
     async fn open_in(out: Store) -> Result<Self> {
         let place = out.location().join(JOB_FILE);
         let value: serde_json::Value = read_json(&out, JOB_FILE).await?.ok_or(Error::NoJob(out.location().clone()))?;
-        if let Some(version) = value["version"].as_u64().filter(|&version| version != FORMAT_VERSION) {
+        if let Some(version) = value["version"].as_u64().filter(|&version| !(1..=FORMAT_VERSION).contains(&version)) {
             return Err(Error::Version(place, version));
         }
         let file: JobFile = serde_json::from_value(value).map_err(|cause| Error::Damaged(place, cause.to_string()))?;

@@ -4,7 +4,7 @@ use std::{collections::HashSet, path::PathBuf, sync::atomic::Ordering::Relaxed, 
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use merge::{Merger, Step, Tracing, fragment};
+use merge::{Merger, Step, fragment};
 use store::Store;
 
 use crate::{
@@ -107,7 +107,6 @@ impl Pipeline {
 
 /// A merger that has one folder for everything, and none on disk.
 pub(crate) fn merger_in(out: &Store, spec: &Spec, machine: &Machine) -> Merger {
-    let params = &spec.teasar;
     Merger {
         fragments: out.clone(),
         work: out.clone(),
@@ -115,13 +114,7 @@ pub(crate) fn merger_in(out: &Store, spec: &Spec, machine: &Machine) -> Merger {
         scratch: PathBuf::new(),
         forge_tasks: spec.grid().count() as u32,
         geometry: spec.geometry.clone(),
-        tracing: Tracing {
-            scale: params.scale,
-            constant: params.constant,
-            soma_scale: params.soma_scale,
-            soma_const: params.soma_const,
-            dust_threshold: params.dust_threshold,
-        },
+        teasar: spec.teasar.clone(),
         extras: merge::Extras { dust_global: spec.extras.dust_global, has_areas: spec.extras.cross_section > 0 },
         settings: spec.merge.clone(),
         pool: Some(machine.pool().clone()),

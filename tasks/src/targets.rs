@@ -1,11 +1,9 @@
 //! Points that the skeletons must reach.
 
-use std::{array::from_fn, collections::HashMap, fmt::Write, sync::Arc};
+use std::{array::from_fn, fmt::Write, sync::Arc};
 
-use cutout::Cutout;
 use merge::{Geometry, fragment::Cut};
 use serde::{Deserialize, Serialize};
-use skeleton::{Marks, Piece};
 
 use crate::{Error, Result};
 
@@ -132,22 +130,4 @@ impl Targets {
 
 fn place(voxel: [u32; 3], geometry: &Geometry) -> u64 {
     (0..3).rev().fold(0, |place, axis| place * u64::from(geometry.size[axis]) + u64::from(voxel[axis]))
-}
-
-/// Each piece's marks, with the vertices that are targets.
-pub(crate) fn mark(pieces: &[Piece], targets: &[[usize; 3]], cutout: &Cutout) -> Vec<Marks> {
-    let mut points = HashMap::<_, HashMap<_, usize>>::new();
-    for &voxel in targets {
-        *points.entry(cutout.label_at(voxel)).or_default().entry(voxel.map(|at| at as i32)).or_default() += 1;
-    }
-    let mark = |piece: &Piece| {
-        let mut marks = Marks::default();
-        if let Some(points) = points.get_mut(&piece.label.0) {
-            for (voxel, vertex) in piece.skeleton.vertices.iter().zip(0..) {
-                marks.targets.extend(std::iter::repeat_n(vertex, points.remove(&voxel.0).unwrap_or(0)));
-            }
-        }
-        marks
-    };
-    pieces.iter().map(mark).collect()
 }

@@ -22,6 +22,32 @@ pub fn tube() -> Cutout {
     Cutout::from_fn([96, 64, 32], |[_, y, z]| if y.abs_diff(16) < 4 && z.abs_diff(16) < 3 { 7 } else { 0 }).unwrap()
 }
 
+/// A tube with round ends: its label, its ends in voxels, and its radius in nanometres.
+pub type Tube = (u64, [f64; 3], [f64; 3], f64);
+
+pub fn paint(shape: [usize; 3], resolution: [f64; 3], tubes: &[Tube]) -> Cutout {
+    let mut labels = vec![0; shape.iter().product()];
+    for &(label, from, to, radius) in tubes {
+        let [xs, ys, zs] = [0, 1, 2].map(|a| {
+            let margin = radius / resolution[a] + 1.0;
+            (from[a].min(to[a]) - margin) as usize..shape[a].min((from[a].max(to[a]) + margin) as usize)
+        });
+        let from_start = |at: [f64; 3]| [0, 1, 2].map(|a| (at[a] - from[a]) * resolution[a]);
+        let dot = |a: [f64; 3], b: [f64; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+        let axis = from_start(to);
+        for (y, z) in ys.flat_map(|y| zs.clone().map(move |z| (y, z))) {
+            for x in xs.clone() {
+                let at = from_start([x as f64, y as f64, z as f64]);
+                let along = (dot(at, axis) / dot(axis, axis).max(1e-9)).clamp(0.0, 1.0);
+                if dot(at, at) - 2.0 * along * dot(at, axis) + along * along * dot(axis, axis) <= radius * radius {
+                    labels[x + shape[0] * (y + shape[1] * z)] = label;
+                }
+            }
+        }
+    }
+    Cutout::from_fn(shape, |[x, y, z]| labels[x + shape[0] * (y + shape[1] * z)]).unwrap()
+}
+
 pub struct Sandbox(TempDir);
 
 impl Sandbox {

@@ -91,7 +91,7 @@ fn cross_sections_are_whole_across_task_faces() {
     // The faces at y = 32 and z = 32 cut the cylinder lengthwise.
     let label_at = |[_, y, z]: [usize; 3]| u64::from(squared_distance([0, y, z], [0, 35, 27]) < 144);
     let sandbox = Sandbox::with_placed(&Cutout::from_fn([200, 64, 64], label_at).unwrap(), [5, -70, 9], [16.0; 3]);
-    let skeleton = &sandbox.skeletons("out", "--cross-section 5 --shape 100,32,32 --keep-fragments")[&1];
+    let skeleton = &sandbox.skeletons("out", "--cross-section 5 --shape 100,32,32 --keep-fragments --simplify 0")[&1];
     let attributes = &sandbox.json("out/info")["vertex_attributes"];
     assert!(attributes[1]["id"] == "cross_sectional_area" && attributes[1]["data_type"] == "float32");
 

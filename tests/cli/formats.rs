@@ -12,7 +12,7 @@ fn every_form_gives_byte_identical_shards() {
     let shards = |case: &crate::fixtures::Case| {
         let (path, resolution) = (&case.path, if case.measured { "" } else { "--resolution 16,16,40" });
         sandbox.ok(&format!(
-            "run forms/{path} -o {path} --mip {} {resolution} --shape 40,40,40 --min-cable-length 100",
+            "run forms/{path} -o {path} --mip {} {resolution} --shape 40,40,40 --min-cable-length 100 --simplify 0",
             case.mip
         ));
         let mut files = sandbox.result(path);

@@ -34,8 +34,8 @@ fn swc_of_a_line_and_a_fork() {
         _ => 0,
     };
     let sandbox = Sandbox::with(&Cutout::from_fn([100, 120, 16], label_at).unwrap());
-    let skeletons = sandbox.skeletons("plain", "");
-    sandbox.ok("run volume --min-shards 2");
+    let skeletons = sandbox.skeletons("plain", "--simplify 0");
+    sandbox.ok("run volume --min-shards 2 --simplify 0");
     sandbox.ok("export volume --swc sharded");
     sandbox.ok("export plain --swc unsharded");
     assert_eq!(sandbox.files("sharded"), sandbox.files("unsharded"));

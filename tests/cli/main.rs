@@ -13,6 +13,8 @@ mod merging;
 mod parts;
 mod refusals;
 mod seams;
+mod simplifying;
+mod somata;
 mod stored;
 mod volumes;
 #[cfg(unix)]

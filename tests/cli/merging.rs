@@ -43,7 +43,7 @@ fn merging_kept_fragments_needs_no_volume_and_equals_a_fresh_run() {
 #[test]
 fn query_finds_labels_by_box_and_by_id() {
     let sandbox = Sandbox::with_placed(&two_tubes(), [-100, 0, 0], [16.0, 16.0, 40.0]);
-    sandbox.ok("run volume -o out --shape 64,64,64");
+    sandbox.ok("run volume -o out --shape 64,64,64 --simplify 0");
     assert_eq!(sandbox.ok("query out --bbox -1e9,-1e9,-1e9,1e9,1e9,1e9"), format!("7\n{}\n", u64::MAX));
     assert_eq!(sandbox.ok("query out --bbox -1000,700,0,-900,1000,2000"), format!("{}\n", u64::MAX));
     // The box of label 7 as a whole reaches here, but its box in this task does not.

@@ -73,8 +73,8 @@ fn other_parameters_and_unknown_versions_are_refused() {
     let sandbox = Sandbox::with(&tube());
     sandbox.ok("run volume -o out --scale 1.1");
     refuses(&sandbox, "run volume -o out", &["its scale is 1.1, not 4"]);
-    sandbox.edit_json("out/job.json", |job| job["version"] = 2.into());
-    refuses(&sandbox, "run volume -o out --scale 1.1", &["version 2", "upgrade"]);
+    sandbox.edit_json("out/job.json", |job| job["version"] = 99.into());
+    refuses(&sandbox, "run volume -o out --scale 1.1", &["version 99", "upgrade"]);
 }
 
 #[test]

@@ -5,33 +5,7 @@ use std::collections::BTreeMap;
 use cutout::Cutout;
 use skeleton::{Measures, Point, Skeleton};
 
-use crate::common::{RESOLUTION, Sandbox, reach_of_one_tree};
-
-/// A tube with round ends: its label, its ends in voxels, and its radius in nanometres.
-type Tube = (u64, [f64; 3], [f64; 3], f64);
-
-fn paint(shape: [usize; 3], resolution: [f64; 3], tubes: &[Tube]) -> Cutout {
-    let mut labels = vec![0; shape.iter().product()];
-    for &(label, from, to, radius) in tubes {
-        let [xs, ys, zs] = [0, 1, 2].map(|a| {
-            let margin = radius / resolution[a] + 1.0;
-            (from[a].min(to[a]) - margin) as usize..shape[a].min((from[a].max(to[a]) + margin) as usize)
-        });
-        let from_start = |at: [f64; 3]| [0, 1, 2].map(|a| (at[a] - from[a]) * resolution[a]);
-        let dot = |a: [f64; 3], b: [f64; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-        let axis = from_start(to);
-        for (y, z) in ys.flat_map(|y| zs.clone().map(move |z| (y, z))) {
-            for x in xs.clone() {
-                let at = from_start([x as f64, y as f64, z as f64]);
-                let along = (dot(at, axis) / dot(axis, axis).max(1e-9)).clamp(0.0, 1.0);
-                if dot(at, at) - 2.0 * along * dot(at, axis) + along * along * dot(axis, axis) <= radius * radius {
-                    labels[x + shape[0] * (y + shape[1] * z)] = label;
-                }
-            }
-        }
-    }
-    Cutout::from_fn(shape, |[x, y, z]| labels[x + shape[0] * (y + shape[1] * z)]).unwrap()
-}
+use crate::common::{RESOLUTION, Sandbox, paint, reach_of_one_tree};
 
 fn measures(skeletons: &BTreeMap<u64, Skeleton<Point>>) -> Vec<(u64, Measures)> {
     skeletons.values().for_each(|skeleton| _ = reach_of_one_tree(skeleton, 0));
@@ -110,19 +84,42 @@ fn a_tube_with_300_voxels_in_one_task_is_unbroken_and_a_speck_on_a_seam_is_dust(
 }
 
 #[test]
-fn a_soma_that_faces_cut_has_one_hub_with_its_true_radius() {
-    for centre in [[64.0; 3], [70.0, 55.0, 64.0], [64.0, 85.0, 46.0]] {
-        let ends = [[0.0, 60.0, 60.0], [127.0, 70.0, 66.0], [64.0, 0.0, 100.0], [100.0, 64.0, 127.0]];
-        let mut tubes = ends.map(|end| (1, centre, end, 300.0)).to_vec();
-        tubes.push((1, centre, centre, 3800.0));
-        let sandbox = Sandbox::with_placed(&paint([128; 3], [100.0; 3], &tubes), [0; 3], [100.0; 3]);
-        let cell = &sandbox.skeletons("out", "--shape 64,64,64")[&1];
-        let hubs: Vec<_> =
-            (0..cell.radii.len() as u32).filter(|&vertex| cell.radii[vertex as usize] > 1000.0).collect();
-        let [hub] = hubs[..] else { panic!("{centre:?}: {hubs:?}") };
-        assert!((cell.radii[hub as usize] - 3800.0).abs() < 150.0);
-        assert_eq!(cell.edges.iter().filter(|edge| edge.contains(&hub)).count(), 4);
-        assert_eq!(measures(&BTreeMap::from([(1, cell.clone())]))[0].1.tips, 4);
+fn a_thick_tube_beside_a_seam_has_no_twigs() {
+    for (y, ends) in [(52.0, [-40.0, 170.0]), (73.0, [20.0, 108.0]), (60.0, [-40.0, 170.0])] {
+        let tube = paint([128, 100, 48], [32.0; 3], &[(1, [ends[0], y, 24.0], [ends[1], y, 24.0], 560.0)]);
+        let found =
+            measures(&Sandbox::with_placed(&tube, [0; 3], [32.0; 3]).skeletons("out", "--shape 128,64,64"))[0].1;
+        assert!(found.tips == 2 && found.cable_length < 4700.0, "{y}: {found:?}");
+    }
+}
+
+#[test]
+fn a_tip_just_past_the_corner_of_two_seams_is_reached() {
+    let tube = paint([128, 128, 24], RESOLUTION, &[(1, [8.0, 12.0, 12.0], [84.0, 82.0, 12.0], 140.0)]);
+    assert_seamless(&tube, &["64,64,64"], 2, 0.06);
+}
+
+#[test]
+fn radii_beside_a_seam_are_the_true_depth_in_slabs_images_and_thick_objects() {
+    // Each is a box, by the volume's shape and the box's first and last voxel. The last fills some tasks altogether.
+    let boxes = [
+        ([64, 64, 64], [0, 24, 0], [63, 35, 63]),
+        ([64, 64, 64], [0, 0, 29], [63, 63, 32]),
+        ([100, 64, 1], [0, 6, 0], [99, 33, 0]),
+        ([120, 120, 120], [8, 12, 4], [110, 104, 112]),
+    ];
+    for (shape, first, last) in boxes {
+        let is_inside = |at: [usize; 3]| (0..3).all(|axis| (first[axis]..=last[axis]).contains(&at[axis]));
+        let sandbox =
+            Sandbox::with_placed(&Cutout::from_fn(shape, |at| is_inside(at).into()).unwrap(), [0; 3], [32.0; 3]);
+        let found = &sandbox.skeletons("out", "--shape 32,32,32 --simplify 0")[&1];
+        for (vertex, radius) in found.vertices.iter().zip(&found.radii) {
+            let at = vertex.map(|nm| (nm / 32.0) as usize);
+            let below = (0..3).filter(|&axis| first[axis] > 0).map(|axis| at[axis] + 1 - first[axis]);
+            let above = (0..3).filter(|&axis| last[axis] + 1 < shape[axis]).map(|axis| last[axis] + 1 - at[axis]);
+            let ratio = radius / 32.0 / below.chain(above).min().unwrap() as f32;
+            assert!((0.74..1.25).contains(&ratio), "{last:?}: {ratio} of the depth at {at:?}");
+        }
     }
 }
 

@@ -46,7 +46,7 @@ fn a_finished_result_is_queried_and_exported_as_it_was() {
 #[test]
 fn kept_fragments_merge_again() {
     let sandbox = version_1();
-    sandbox.ok("merge done -o again");
+    assert!(sandbox.ok("merge done -o again").contains("Fragments of version 1 were merged without the new somata"));
     assert_whole(&sandbox, "again");
 }
 
@@ -77,5 +77,5 @@ fn the_bytes_of_a_small_result_are_pinned() {
     files.remove("index.sqlite");
     let mut checksum = flate2::Crc::new();
     files.iter().for_each(|(name, bytes)| checksum.update(&[name.as_bytes(), bytes].concat()));
-    assert_eq!((files.len(), checksum.amount(), checksum.sum()), (9, 7855, 993_528_568));
+    assert_eq!((files.len(), checksum.amount(), checksum.sum()), (9, 1638, 3_485_594_008));
 }

@@ -20,7 +20,7 @@ fn a_volume_one_voxel_wide_is_its_own_skeleton() {
         let sandbox =
             Sandbox::with(&Cutout::filled(std::array::from_fn(|a| if a == axis { 100 } else { 1 }), 3).unwrap());
         for (out, flags) in ONE_TASK_AND_MANY {
-            let line = &sandbox.skeletons(out, &format!("{flags} --dust-threshold 10"))[&3];
+            let line = &sandbox.skeletons(out, &format!("{flags} --dust-threshold 10 --simplify 0"))[&3];
             assert_eq!((line.vertices.len(), reach_of_one_tree(line, axis)), (100, 99.0 * step));
         }
     }

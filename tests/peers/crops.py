@@ -43,10 +43,11 @@ class Crop:
         return [folder / "labels.npy", "--resolution", ",".join(map(str, self.resolution))]
 
     def ours(self, *flags: object) -> dict[int, Skeleton]:
-        """With no clean-up of short trees, and with vertices where Kimimaro puts them: at their voxels' corners."""
+        """With every voxel and every short tree, and with vertices where Kimimaro puts them: at their voxels' corners."""
         with tempfile.TemporaryDirectory() as name:
             out = Path(name, "out")
-            skelfleet("run", *self.save(Path(name)), "--unsharded", "--min-cable-length", 0, "-o", out, *flags)
+            plain = ("--unsharded", "--min-cable-length", 0, "--simplify", 0)
+            skelfleet("run", *self.save(Path(name)), *plain, "-o", out, *flags)
             names = ["radius"] + ["cross_sectional_area"] * ("--cross-section" in flags)
             attributes = [{"id": id, "data_type": "float32", "num_components": 1} for id in names]
             files = {int(file.name): file.read_bytes() for file in out.iterdir() if file.name.isdigit()}

@@ -9,6 +9,7 @@ import pytest
 from cloudvolume.datasource.precomputed.sharding import ShardingSpecification, ShardReader
 from crops import NUCLEUS, SOMA, Crop, avocado
 from osteoid import Skeleton
+from scipy import ndimage
 from standins import DATA, skelfleet
 
 
@@ -41,11 +42,15 @@ def test_filled_holes_are_those_of_igneous_kernel(level):
 def test_fill_holes_and_avocados_remove_what_kimimaro_removes():
     crop = avocado(4)
     assert NUCLEUS in crop.ours()
+    cell = ndimage.binary_fill_holes(np.isin(crop.labels, [SOMA, NUCLEUS]))
+    # Three faces of the crop cut the nucleus, so it is no hole.
+    bodies = {"fix_avocados": cell, "fill_holes": crop.labels == SOMA}
     for flags, option in [(["--fix-avocados"], "fix_avocados"), (["--fill-holes", 1], "fill_holes")]:
         ours, theirs = crop.ours(*flags), crop.kimimaro(**{option: True})
-        print(option, len(ours), len(theirs), ours[SOMA].radius.max(), theirs[SOMA].radius.max())
+        depth = ndimage.distance_transform_edt(bodies[option], crop.resolution).max()
+        print(option, len(ours), len(theirs), ours[SOMA].radius.max() / depth, theirs[SOMA].radius.max() / depth)
         assert ours.keys() == theirs.keys()
-        assert ours[SOMA].radius.max() == pytest.approx(theirs[SOMA].radius.max(), rel=0.05)
+        assert ours[SOMA].radius.max() == pytest.approx(depth, rel=0.05)
         assert option == "fill_holes" or NUCLEUS not in ours
 
 

@@ -48,21 +48,19 @@ pub struct Components<'a> {
 impl<'a> Components<'a> {
     /// Joins the runs of each label that touch.
     pub fn find(cutout: &'a Cutout, touching: Touching) -> Self {
-        let [_, height, depth] = cutout.shape();
+        let height = cutout.shape()[1];
         let (slack, earlier_rows): (_, &[[isize; 2]]) = match touching {
             Touching::Faces => (0, &[[-1, 0], [0, -1]]),
             Touching::FacesEdgesOrCorners => (1, &[[-1, 0], [0, -1], [-1, -1], [1, -1]]),
         };
         let mut components = Self { cutout, links: Vec::with_capacity(cutout.run_count()) };
-        let mut first_runs = Vec::with_capacity(height * depth);
         for (y, z) in cutout.rows() {
             let (row, first) = (cutout.row(y, z), components.links.len());
-            first_runs.push(first as u32);
             components.links.extend(spans(row).map(|(_, x)| -(x.len() as i32)));
             for &[dy, dz] in earlier_rows {
                 if let (Some(y), Some(z)) = (y.checked_add_signed(dy).filter(|&y| y < height), z.checked_add_signed(dz))
                 {
-                    components.join_rows(row, first, cutout.row(y, z), first_runs[y + height * z] as usize, slack);
+                    components.join_rows(row, first, cutout.row(y, z), cutout.first_run(y, z), slack);
                 }
             }
         }
@@ -102,6 +100,11 @@ impl<'a> Components<'a> {
             self.links[larger] = self.links[larger].saturating_add(self.links[smaller]);
             self.links[smaller] = larger as i32;
         }
+    }
+
+    /// The component that holds a voxel.
+    pub fn at(&self, voxel: [usize; 3]) -> usize {
+        self.root(self.cutout.run_at(voxel))
     }
 
     /// Every run, in the cutout's order.

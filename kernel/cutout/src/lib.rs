@@ -3,6 +3,7 @@
 //! Decoders fill a [`Cutout`] and the skeletonizer reads it. Cortex has about a tenth as many runs as voxels, so
 //! neither side holds a dense array of 64-bit labels.
 
+mod bounds;
 mod builder;
 mod changes;
 mod components;
@@ -10,6 +11,7 @@ mod dense;
 
 use std::ops::Range;
 
+pub use bounds::{Bounds, CutoutBox};
 pub use builder::Builder;
 pub use changes::mark_changes;
 pub use components::{Components, Member, Touching};
@@ -48,11 +50,25 @@ pub struct Run {
     pub end: u16,
 }
 
+/// The two axes that lie in a plane across `axis`.
+pub fn other_axes(axis: usize) -> [usize; 2] {
+    [[1, 2], [0, 2], [0, 1]][axis]
+}
+
+/// The voxel of a pixel of the plane at index `at` of an axis.
+#[inline]
+pub fn voxel_in_plane(axis: usize, at: usize, [u, v]: [usize; 2]) -> [usize; 3] {
+    [[at, u, v], [u, at, v], [u, v, at]][axis]
+}
+
 /// The id and extent of each run of a row.
 #[inline]
 pub fn spans(row: &[Run]) -> impl Iterator<Item = (u32, Range<usize>)> {
     row.iter().scan(0, |start, run| Some((run.id, std::mem::replace(start, run.end.into())..run.end.into())))
 }
+
+/// A z, a y, and some voxels along x.
+pub type RowRun = (usize, usize, Range<usize>);
 
 /// A box of labels. Neighbouring runs of a row never share a label.
 #[derive(Clone, Debug)]
@@ -71,6 +87,26 @@ impl Cutout {
         for z in 0..shape[2] {
             for y in 0..shape[1] {
                 (0..shape[0]).for_each(|x| builder.push(label_at([x, y, z]), 1));
+            }
+        }
+        Ok(builder.finish())
+    }
+
+    /// Label 1 in these runs, and background elsewhere. Each run is its z, its y and its voxels along x. They must be
+    /// sorted by those, and may overlap.
+    pub fn from_runs(shape: [usize; 3], runs: impl IntoIterator<Item = RowRun>) -> Result<Self, TooLarge> {
+        let (mut builder, mut runs) = (Builder::new(shape)?, runs.into_iter().peekable());
+        for row in (0..shape[2]).flat_map(|z| (0..shape[1]).map(move |y| (z, y))) {
+            let mut done = 0;
+            while let Some((.., x)) = runs.next_if(|run| (run.0, run.1) == row) {
+                for (label, end) in [(0, x.start), (1, x.end)] {
+                    if end > done {
+                        builder.push(label, end - std::mem::replace(&mut done, end));
+                    }
+                }
+            }
+            if shape[0] > done {
+                builder.push(0, shape[0] - done);
             }
         }
         Ok(builder.finish())
@@ -114,6 +150,11 @@ impl Cutout {
         self.runs.iter().all(|run| run.id == 0)
     }
 
+    /// Whether every voxel has the same label.
+    pub fn is_one_label(&self) -> bool {
+        self.runs.iter().all(|run| run.id == self.runs[0].id)
+    }
+
     /// Voxels along x, y and z.
     pub fn shape(&self) -> [usize; 3] {
         self.shape
@@ -131,6 +172,30 @@ impl Cutout {
         (0..depth).flat_map(move |z| (0..height).map(move |y| (y, z)))
     }
 
+    /// All its voxels.
+    pub fn bounds(&self) -> CutoutBox {
+        Bounds::new([0; 3], self.shape)
+    }
+
+    /// The plane at index `at` of an axis, with the other two axes as its x and y, and `frame` pixels of background all
+    /// round. Its labels are this cutout's ids.
+    pub fn plane(&self, axis: usize, at: usize, frame: usize) -> Result<Self, TooLarge> {
+        let [width, height] = other_axes(axis).map(|axis| self.shape[axis]);
+        let mut plane = Builder::new([width + 2 * frame, height + 2 * frame, 1])?;
+        (0..frame).for_each(|_| plane.push(0, width + 2 * frame));
+        for line in 0..height {
+            (0..frame).for_each(|_| plane.push(0, 1));
+            match axis {
+                0 => (0..width).for_each(|y| plane.push(self.id_at([at, y, line]).into(), 1)),
+                1 => spans(self.row(at, line)).for_each(|(id, x)| plane.push(id.into(), x.len())),
+                _ => spans(self.row(line, at)).for_each(|(id, x)| plane.push(id.into(), x.len())),
+            }
+            (0..frame).for_each(|_| plane.push(0, 1));
+        }
+        (0..frame).for_each(|_| plane.push(0, width + 2 * frame));
+        Ok(plane.finish())
+    }
+
     /// The runs of one row.
     #[inline]
     pub fn row(&self, y: usize, z: usize) -> &[Run] {
@@ -144,10 +209,24 @@ impl Cutout {
         id.checked_sub(FIRST_WIDE_ID).map_or(id.into(), |wide| self.wide_labels[wide as usize])
     }
 
+    /// The number of a row's first run.
+    #[inline]
+    fn first_run(&self, y: usize, z: usize) -> usize {
+        self.row_starts[y + self.shape[1] * z] as usize
+    }
+
+    /// The number of the run that holds a voxel.
+    #[inline]
+    fn run_at(&self, [x, y, z]: [usize; 3]) -> usize {
+        let (first, row) = (self.first_run(y, z), self.row(y, z));
+        assert!(x < self.shape[0], "the voxel must lie in the cutout");
+        first + row.partition_point(|run| usize::from(run.end) <= x)
+    }
+
     /// The id of one voxel.
-    pub fn id_at(&self, [x, y, z]: [usize; 3]) -> u32 {
-        let row = self.row(y, z);
-        row[row.partition_point(|run| usize::from(run.end) <= x)].id
+    #[inline]
+    pub fn id_at(&self, voxel: [usize; 3]) -> u32 {
+        self.runs[self.run_at(voxel)].id
     }
 
     /// The label of one voxel.

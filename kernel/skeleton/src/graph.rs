@@ -24,10 +24,28 @@ pub fn degrees(vertex_count: usize, edges: &[Edge]) -> Vec<u32> {
     degrees
 }
 
-/// Keeps the edges whose number passes the test.
-pub fn retain_numbered(edges: &mut Vec<Edge>, mut keep: impl FnMut(usize) -> bool) {
+/// Keeps the items whose number passes the test.
+pub fn retain_numbered<T>(items: &mut Vec<T>, mut keep: impl FnMut(usize) -> bool) {
     let mut numbers = 0..;
-    edges.retain(|_| numbers.next().is_some_and(&mut keep));
+    items.retain(|_| numbers.next().is_some_and(&mut keep));
+}
+
+/// Moves each end of each edge to the vertex that `moved_to` has for it, unless that is [`NONE`]. Of the edges whose
+/// ends both have one, loops and repeats are dropped.
+pub fn move_edges(edges: &mut Vec<Edge>, moved_to: &[u32]) {
+    let mut both_moved = Vec::new();
+    edges.retain_mut(|edge| {
+        let [a, b] = edge.map(|end| moved_to[end as usize]);
+        if a != NONE && b != NONE {
+            both_moved.extend((a != b).then_some([a.min(b), a.max(b)]));
+            return false;
+        }
+        *edge = [if a == NONE { edge[0] } else { a }, if b == NONE { edge[1] } else { b }];
+        true
+    });
+    both_moved.sort_unstable();
+    both_moved.dedup();
+    edges.extend(both_moved);
 }
 
 /// Disjoint sets, each named by its lowest member.

@@ -2,28 +2,33 @@
 
 mod clean;
 mod directions;
+mod finish;
 mod fuse;
 mod graph;
 mod marks;
 mod measure;
-mod mend;
 mod nearby;
+mod order;
 pub mod packed;
 mod precomputed;
+mod seams;
+mod simplify;
+mod soma;
 mod swc;
 
 pub use clean::CleanUp;
-pub use fuse::Fused;
+pub use finish::Finished;
+pub use fuse::{Fused, Pieces, Tracing};
 pub use marks::Marks;
 pub use measure::Measures;
-pub use mend::Tracing;
 use serde::{Deserialize, Serialize};
+pub use soma::{Mask, Soma};
 
 /// A position in nanometres.
 pub type Point = [f32; 3];
 
 /// The id of a segment. 0 is background.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Label(pub u64);
 
 /// A voxel's x, y and z index.
@@ -50,26 +55,33 @@ impl<P> Default for Skeleton<P> {
 }
 
 impl<P: Copy> Skeleton<P> {
+    /// Adds another graph, which stays apart from this one.
+    pub fn append(&mut self, other: &Self) {
+        let first = self.vertices.len() as u32;
+        self.vertices.extend(&other.vertices);
+        self.radii.extend(&other.radii);
+        self.edges.extend(other.edges.iter().map(|edge| edge.map(|end| end + first)));
+    }
+
+    /// Moves each vertex's edges to the vertex that `firsts` has for it, and drops loops and repeated edges.
+    pub fn fuse_vertices(&mut self, firsts: &[u32]) {
+        graph::move_edges(&mut self.edges, firsts);
+    }
+
     /// Removes the vertices that no edge uses. The rest keep their order.
     pub fn drop_loose_vertices(&mut self) {
-        let mut numbers = vec![graph::NONE; self.vertices.len()];
-        for &vertex in self.edges.as_flattened() {
-            numbers[vertex as usize] = 0;
-        }
-        if !numbers.contains(&graph::NONE) {
-            return;
-        }
-        let mut kept = 0;
-        for (old, number) in numbers.iter_mut().enumerate().filter(|(_, number)| **number != graph::NONE) {
-            (self.vertices[kept], self.radii[kept]) = (self.vertices[old], self.radii[old]);
-            *number = kept as u32;
-            kept += 1;
-        }
-        self.vertices.truncate(kept);
-        self.radii.truncate(kept);
-        for vertex in self.edges.as_flattened_mut() {
-            *vertex = numbers[*vertex as usize];
-        }
+        let mut is_used = vec![false; self.vertices.len()];
+        self.edges.as_flattened().iter().for_each(|&vertex| is_used[vertex as usize] = true);
+        self.retain_vertices(&is_used);
+    }
+
+    /// No edge may use a vertex that goes.
+    fn retain_vertices(&mut self, is_kept: &[bool]) {
+        let number = |count: &mut u32, &is_kept| Some(std::mem::replace(count, *count + u32::from(is_kept)));
+        let numbers: Vec<u32> = is_kept.iter().scan(0, number).collect();
+        graph::retain_numbered(&mut self.vertices, |vertex| is_kept[vertex]);
+        graph::retain_numbered(&mut self.radii, |vertex| is_kept[vertex]);
+        self.edges.as_flattened_mut().iter_mut().for_each(|vertex| *vertex = numbers[*vertex as usize]);
     }
 
     fn points(&self, locate: impl Fn(&P) -> Point) -> Vec<Point> {
@@ -80,26 +92,35 @@ impl<P: Copy> Skeleton<P> {
 impl Skeleton {
     /// Locates voxels of this size from the first vertex, where floats are fine enough whatever the offset.
     pub fn locator(&self, resolution: [f32; 3]) -> impl Fn(&Voxel) -> Point + Copy + use<> {
-        let origin = self.vertices.first().map_or([0; 3], |voxel| voxel.0);
+        Voxel::locator(self.vertices.first().copied(), resolution)
+    }
+}
+
+impl Voxel {
+    fn locator(origin: Option<Self>, resolution: [f32; 3]) -> impl Fn(&Self) -> Point + Copy {
+        let origin = origin.map_or([0; 3], |voxel| voxel.0);
         move |voxel| std::array::from_fn(|axis| voxel.0[axis].wrapping_sub(origin[axis]) as f32 * resolution[axis])
     }
 }
 
 /// The tree of one object in one cutout: one 26-connected piece of a label.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Piece {
     /// The object's label.
     pub label: Label,
     /// Its voxels, less those on a high seam, which the next task counts.
     pub voxels: u64,
-    /// The lowest index of its voxels along each axis.
-    pub inclusive_min: Voxel,
-    /// The highest index of its voxels along each axis.
-    pub inclusive_max: Voxel,
-    /// Whether the root is the hub of a soma.
-    pub is_soma: bool,
+    /// Whether any of them lies on a seam.
+    pub is_on_seam: bool,
     /// The tree, in the cutout's own voxel indices. Vertex 0 is the root, and edge `i` is `[parent, i + 1]`.
     pub skeleton: Skeleton<Voxel>,
+    /// If it is there, this is a second tree of the piece before, to be taken in its place if the object has a soma.
+    /// It counts the last vertices, whose paths were traced only because balls were kept small.
+    pub for_soma: Option<u32>,
+    /// What is noted on the vertices.
+    pub marks: Marks,
     /// Voxels just outside the label and near a seam, which bound the radii on the seam's other side.
-    pub shore: Vec<Voxel>,
+    pub surface: Vec<Voxel>,
+    /// The label's mask, if it may have a soma here. Only one of its pieces has it.
+    pub mask: Option<Mask>,
 }

@@ -22,20 +22,16 @@ impl Marks {
         self.areas.is_empty() && self.targets.is_empty()
     }
 
-    /// Adds the marks of `count` vertices that now start at `first`. `None` if they name other vertices.
-    pub(crate) fn append(&mut self, other: Self, first: usize, count: usize) -> Option<()> {
-        let fits = [0, count].contains(&other.areas.len()) && other.targets.iter().all(|&at| (at as usize) < count);
-        fits.then(|| {
-            self.areas.extend(other.areas);
-            self.targets.extend(other.targets.iter().map(|target| target + first as u32));
-        })
+    /// Whether these could be the notes on `count` vertices.
+    pub(crate) fn fit(&self, count: usize) -> bool {
+        [0, count].contains(&self.areas.len()) && self.targets.iter().all(|&target| (target as usize) < count)
     }
 }
 
 impl Skeleton {
     /// Puts back the paths of `traced` that lead from this skeleton to its `targets`, and counts the targets that it
     /// then has. Those of a tree that is gone altogether stay gone.
-    pub fn restore_targets(&mut self, traced: &Self, targets: &[u32]) -> u64 {
+    pub(crate) fn restore_targets(&mut self, traced: &Self, targets: &[u32]) -> u64 {
         if targets.is_empty() {
             return 0;
         }
@@ -68,7 +64,7 @@ impl Skeleton {
     }
 
     /// Each vertex's value in `traced`. A vertex that was added since takes that of the nearest one along the edges.
-    pub fn inherit(&self, traced: &Self, values: &[f32]) -> Vec<f32> {
+    pub(crate) fn inherit(&self, traced: &Self, values: &[f32]) -> Vec<f32> {
         let known: HashMap<Voxel, f32> = traced.vertices.iter().copied().zip(values.iter().copied()).collect();
         let found: Vec<_> = self.vertices.iter().map(|voxel| known.get(voxel).copied()).collect();
         let ways = towards(self, |vertex| found[vertex as usize].is_some());

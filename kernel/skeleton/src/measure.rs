@@ -10,7 +10,7 @@ use crate::{Point, Skeleton};
 pub struct Measures {
     /// The length of all edges, in nanometres.
     pub cable_length: f64,
-    /// Vertices that have an edge.
+    /// All vertices.
     pub vertices: u32,
     /// Vertices with one edge.
     pub tips: u32,
@@ -21,7 +21,7 @@ pub struct Measures {
 }
 
 impl<P: Copy> Skeleton<P> {
-    /// Counts and measures the skeleton. Loose vertices are left out.
+    /// Counts and measures the skeleton. A vertex with no edge is a tree.
     pub fn measure(&self, locate: impl Fn(&P) -> Point) -> Measures {
         measure(&self.points(locate), &self.edges)
     }
@@ -36,7 +36,7 @@ fn measure(points: &[Point], edges: &[graph::Edge]) -> Measures {
         unions += u32::from(sets.unite(edge));
     }
     let count = |test: fn(u32) -> bool| degrees.iter().filter(|&&degree| test(degree)).count() as u32;
-    let vertices = count(|degree| degree > 0);
+    let vertices = points.len() as u32;
     let (tips, branch_points) = (count(|degree| degree == 1), count(|degree| degree > 2));
     Measures { cable_length, vertices, tips, branch_points, trees: vertices - unions }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Label, Marks, Piece, Skeleton, Voxel};
+use crate::{Label, Marks, Mask, Piece, Skeleton, Voxel};
 
 /// A step's code is 0 to 26 for a neighbour of its parent, or this, followed by three differences.
 const JUMP: u8 = 27;
@@ -29,6 +29,14 @@ impl Cutout {
         })
     }
 
+    /// Its voxels, less those on a high seam.
+    pub(crate) fn own_voxels(&self) -> u64 {
+        let side = |axis: usize| {
+            u64::from(self.inclusive_max[axis].abs_diff(self.inclusive_min[axis])) + u64::from(!self.seams[axis][1])
+        };
+        (0..3).map(side).fold(1, u64::saturating_mul)
+    }
+
     /// The steps from a voxel within to the nearest seam along each axis, or very many if it has none.
     pub(crate) fn steps_to_seams(&self, Voxel(voxel): Voxel) -> [u32; 3] {
         let steps = |axis: usize, side: usize, to: [i32; 3]| {
@@ -36,6 +44,17 @@ impl Cutout {
         };
         std::array::from_fn(|axis| steps(axis, 0, self.inclusive_min).min(steps(axis, 1, self.inclusive_max)))
     }
+}
+
+/// What a record tells of somata. Version 1 had a boolean here, which is stored as the first two variants are.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Kind<'a> {
+    Version1,
+    /// Its root is the hub of a soma.
+    Version1Soma,
+    Plain,
+    /// [`Piece::for_soma`] and [`Piece::mask`], packed.
+    MayHaveSoma(&'a [u8]),
 }
 
 /// One packed piece.
@@ -47,7 +66,7 @@ pub struct Record<'a> {
     pub voxels: u64,
     /// The size of its tree.
     pub vertex_count: u32,
-    pub(crate) is_soma: bool,
+    kind: Kind<'a>,
     /// Where the piece was cut out, if it touches a seam.
     pub(crate) cutout: Option<Cutout>,
     root: [i32; 3],
@@ -55,8 +74,8 @@ pub struct Record<'a> {
     radius_unit: u32,
     steps: &'a [u8],
     radii: &'a [u8],
-    /// Each voxel of [`Piece::shore`] less the one before it, or less the root.
-    shore: &'a [u8],
+    /// Each voxel of [`Piece::surface`] less the one before it, or less the root.
+    surface: &'a [u8],
     /// The [`Marks`], or nothing.
     marks: &'a [u8],
 }
@@ -64,37 +83,32 @@ pub struct Record<'a> {
 impl<'a> Record<'a> {
     /// Appends the record of a piece that is in `cutout`'s own voxel indices.
     pub fn pack(piece: &Piece, cutout: &Cutout, out: &mut Vec<u8>) {
-        Self::pack_marked(piece, &Marks::default(), cutout, out);
-    }
-
-    /// Like [`Self::pack`], with notes on the piece's vertices.
-    pub fn pack_marked(piece: &Piece, marks: &Marks, cutout: &Cutout, out: &mut Vec<u8>) {
-        let mut packed_marks = Vec::new();
-        if !marks.is_empty() {
-            put(marks, &mut packed_marks);
+        let (mut marks, mut soma) = (Vec::new(), Vec::new());
+        if !piece.marks.is_empty() {
+            put(&piece.marks, &mut marks);
+        }
+        if piece.for_soma.is_some() || piece.mask.is_some() {
+            put(&(piece.for_soma, &piece.mask), &mut soma);
         }
         let Skeleton { vertices, radii, edges } = &piece.skeleton;
-        let absolute = |voxel: Voxel| sum(voxel.0, cutout.inclusive_min);
-        let corners: [[i32; 3]; 2] = [piece.inclusive_min, piece.inclusive_max].map(absolute);
-        let touches_seam = cutout.faces(true).any(|(axis, plane)| corners.iter().any(|corner| corner[axis] == plane));
         let (radius_unit, radii) = pack_radii(radii);
-        let mut shore = Vec::new();
+        let mut surface = Vec::new();
         let mut previous = vertices.first().map_or([0; 3], |root| root.0);
-        for voxel in &piece.shore {
-            put(&difference(voxel.0, std::mem::replace(&mut previous, voxel.0)), &mut shore);
+        for voxel in &piece.surface {
+            put(&difference(voxel.0, std::mem::replace(&mut previous, voxel.0)), &mut surface);
         }
         let record = Record {
             label: piece.label,
             voxels: piece.voxels,
             vertex_count: vertices.len() as u32,
-            is_soma: piece.is_soma,
-            cutout: touches_seam.then_some(*cutout),
-            root: absolute(vertices.first().copied().unwrap_or(Voxel([0; 3]))),
+            kind: if soma.is_empty() { Kind::Plain } else { Kind::MayHaveSoma(&soma) },
+            cutout: piece.is_on_seam.then_some(*cutout),
+            root: sum(vertices.first().map_or([0; 3], |root| root.0), cutout.inclusive_min),
             radius_unit,
             steps: &pack_steps(vertices, edges),
             radii: &radii,
-            shore: &shore,
-            marks: &packed_marks,
+            surface: &surface,
+            marks: &marks,
         };
         put(&record, out);
     }
@@ -104,30 +118,50 @@ impl<'a> Record<'a> {
         take(bytes)
     }
 
-    /// Appends the shore, in the volume's voxel indices. `None` if it is malformed.
-    pub(crate) fn unpack_shore(&self, onto: &mut Vec<Voxel>) -> Option<()> {
-        let (mut bytes, mut voxel) = (self.shore, self.root);
+    pub(crate) fn is_version_1(&self) -> bool {
+        matches!(self.kind, Kind::Version1 | Kind::Version1Soma)
+    }
+
+    pub(crate) fn has_hub(&self) -> bool {
+        self.kind == Kind::Version1Soma
+    }
+
+    /// The piece, in the volume's voxel indices. `None` if the record is malformed.
+    pub fn unpack(&self) -> Option<Piece> {
+        let (label, voxels, is_on_seam) = (self.label, self.voxels, self.cutout.is_some());
+        let mut piece = Piece { label, voxels, is_on_seam, ..Piece::default() };
+        self.unpack_tree(&mut piece.skeleton)?;
+        let (mut bytes, mut voxel) = (self.surface, self.root);
         while !bytes.is_empty() {
             voxel = sum(voxel, take(&mut bytes)?);
-            onto.push(Voxel(voxel));
+            piece.surface.push(Voxel(voxel));
         }
-        Some(())
+        if !self.marks.is_empty() {
+            piece.marks = take(&mut { self.marks }).filter(|marks: &Marks| marks.fit(self.vertex_count as usize))?;
+        }
+        if let Kind::MayHaveSoma(mut bytes) = self.kind {
+            let fits = |soma: &(Option<u32>, Option<Mask>)| soma.0.is_none_or(|last| last < self.vertex_count);
+            (piece.for_soma, piece.mask) = take(&mut bytes).filter(fits)?;
+        }
+        // Targets come before the paths that the merge may drop, and so keep their numbers.
+        let firm = self.vertex_count - piece.for_soma.unwrap_or(0);
+        piece.marks.targets.iter().all(|&target| target < firm).then_some(piece)
     }
 
-    /// The notes on its vertices. `None` if they are malformed.
-    pub(crate) fn marks(&self) -> Option<Marks> {
-        if self.marks.is_empty() { Some(Marks::default()) } else { take(&mut { self.marks }) }
-    }
-
-    /// Appends the tree, in the volume's voxel indices. `None` if it is malformed.
-    pub(crate) fn unpack(&self, onto: &mut Skeleton) -> Option<()> {
+    fn unpack_tree(&self, onto: &mut Skeleton) -> Option<()> {
         let Some(step_count) = self.vertex_count.checked_sub(1) else { return Some(()) };
-        let first = onto.vertices.len();
+        // Each step takes a byte or more, so a garbled count reserves no more than this.
+        let room = self.steps.len() + 1;
+        *onto = Skeleton {
+            vertices: Vec::with_capacity(room),
+            radii: Vec::with_capacity(room),
+            edges: Vec::with_capacity(room),
+        };
         let mut steps = self.steps;
         onto.vertices.push(Voxel(self.root));
-        for previous in first..first + step_count as usize {
+        for previous in 0..step_count as usize {
             let code = *steps.split_off_first()?;
-            let parent = if code < BRANCH { previous } else { previous.checked_sub(take(&mut steps)?)?.max(first) };
+            let parent = if code < BRANCH { previous } else { previous.checked_sub(take(&mut steps)?)? };
             let step: [i32; 3] = match code % BRANCH {
                 JUMP.. => take(&mut steps)?,
                 code => [code % 3, code / 3 % 3, code / 9].map(|digit| i32::from(digit) - 1),

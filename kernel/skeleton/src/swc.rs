@@ -19,9 +19,7 @@ impl Skeleton<Point> {
         let all = || 0..vertices.len() as u32;
         let wider_first = |a: &u32, b: &u32| radii[*b as usize].total_cmp(&radii[*a as usize]);
         let soma = all().min_by(wider_first).filter(|&widest| radii[widest as usize] > soma_radius);
-        let mut tips: Vec<_> = all().filter(|&vertex| adjacency.degree(vertex) == 1).collect();
-        tips.sort_by(wider_first);
-        let Walk { order, parents } = Walk::new(&adjacency, soma.into_iter().chain(tips).chain(all()));
+        let Walk { order, parents } = self.walk_from_roots(&adjacency, soma.into_iter());
 
         let mut text = String::from("# id type x y z radius parent; lengths in nm\n");
         // For each vertex, the id of the last one written on the way to it, and the cable since.

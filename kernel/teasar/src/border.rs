@@ -4,35 +4,34 @@
 
 use std::cmp::Reverse;
 
-use cutout::{Builder, Components, Cutout, Member, Touching, spans};
+use cutout::{Bounds, Components, Member, Touching, other_axes, voxel_in_plane};
 use fearless_simd::Level;
 use foldhash::HashMap;
 
 use crate::{
-    Error,
+    Error, Request,
     depth::{Depth, Source},
-    shore::Shores,
+    extent::is_on_seam,
     trace::{Reason, Target},
 };
 
-/// The targets, widest patch first. Trunks are then traced before twigs, however the volume is turned or cut.
-pub fn targets(level: Level, cutout: &Cutout, size: [f32; 3], shores: &mut Shores) -> Result<Vec<Target>, Error> {
-    let mut targets = Vec::new();
-    let mut depth = Depth::default();
-    for (axis, [u, v]) in [[1, 2], [0, 2], [0, 1]].into_iter().enumerate() {
-        let last = cutout.shape()[axis] - 1;
+/// The targets, widest patch first, so that trunks are traced before twigs however the volume is turned or cut.
+pub fn targets(level: Level, request: &Request, size: [f32; 3]) -> Result<Vec<Target>, Error> {
+    let cutout = request.cutout;
+    let (mut targets, mut depth) = (Vec::new(), Depth::default());
+    for axis in 0..3 {
+        let (last, [u, v]) = (cutout.shape()[axis] - 1, other_axes(axis));
         for at in [0, last].into_iter().take(1 + last) {
-            let face = framed_face(cutout, axis, at, [u, v])?;
+            // The frame makes the face's rim count as background.
+            let face = cutout.plane(axis, at, 1)?;
             depth.measure(level, &Source { cutout: &face, size: [size[u], size[v], size[axis]] }, || Ok(()))?;
-            let patches = Components::find(&face, Touching::FacesEdgesOrCorners);
-            let mut patch_depths = HashMap::default();
-            for (patch, pixel, depth) in deepest_pixels(&patches, &depth, [size[u], size[v]]) {
-                patch_depths.insert(patch, depth.sqrt());
-                let mut voxel = [at; 3];
-                [voxel[u], voxel[v]] = pixel.map(|at| at - 1);
-                targets.push(Target { voxel, reason: Reason::Border, width: depth.sqrt() });
+            let components = Components::find(&face, Touching::FacesEdgesOrCorners);
+            for patch in patches(&components, &depth).values() {
+                let voxel = voxel_in_plane(axis, at, patch.middle([size[u], size[v]]).map(|at| at - 1));
+                let reason =
+                    if is_on_seam(request, Bounds::new(voxel, [1; 3])) { Reason::Seam } else { Reason::Border };
+                targets.push(Target { voxel, reason, width: patch.squared_depth.sqrt() });
             }
-            shores.sound(cutout, size, [u, v, axis], at, &patches, &patch_depths);
         }
     }
     targets.sort_unstable_by_key(|&Target { voxel, width, .. }| {
@@ -41,42 +40,18 @@ pub fn targets(level: Level, cutout: &Cutout, size: [f32; 3], shores: &mut Shore
     Ok(targets)
 }
 
-/// A face with one pixel of background all round. Its labels are the cutout's ids.
-fn framed_face(cutout: &Cutout, axis: usize, at: usize, [u, v]: [usize; 2]) -> Result<Cutout, Error> {
-    let shape = cutout.shape();
-    let mut face = Builder::new([shape[u] + 2, shape[v] + 2, 1])?;
-    face.push(0, shape[u] + 2);
-    for line in 0..shape[v] {
-        face.push(0, 1);
-        if axis == 0 {
-            for row in (0..shape[u]).map(|y| cutout.row(y, line)) {
-                face.push(row[if at == 0 { 0 } else { row.len() - 1 }].id.into(), 1);
-            }
-        } else {
-            let row = if axis == 1 { cutout.row(at, line) } else { cutout.row(line, at) };
-            spans(row).for_each(|(id, x)| face.push(id.into(), x.len()));
-        }
-        face.push(0, 1);
-    }
-    face.push(0, shape[u] + 2);
-    Ok(face.finish())
-}
-
 #[derive(Default)]
 struct Patch {
     /// Twice the sums of its pixels' coordinates.
     moments: [u64; 2],
     pixels: u64,
-    depth: f32,
+    squared_depth: f32,
+    /// The pixels that have that depth.
     deepest: Vec<[usize; 2]>,
 }
 
-/// Each patch's number, deepest pixel and squared depth. Among equals, the first of those nearest the centroid.
-fn deepest_pixels(
-    components: &Components,
-    depth: &Depth,
-    size: [f32; 2],
-) -> impl Iterator<Item = (usize, [usize; 2], f32)> {
+/// Each patch, by the number of its component.
+fn patches(components: &Components, depth: &Depth) -> HashMap<usize, Patch> {
     let depths = depth.view();
     let mut patches = HashMap::<usize, Patch>::default();
     for Member { x, y, component, voxels, .. } in components.members().filter(|member| member.id != 0) {
@@ -85,24 +60,28 @@ fn deepest_pixels(
         patch.moments[0] += (x.len() * (x.start + x.end - 1)) as u64;
         patch.moments[1] += (x.len() * 2 * y) as u64;
         for x in x {
-            let depth = depths.squared([x, y, 0]);
-            if depth > patch.depth {
-                patch.depth = depth;
+            let squared = depths.squared([x, y, 0]);
+            if squared > patch.squared_depth {
+                patch.squared_depth = squared;
                 patch.deepest.clear();
             }
-            if depth == patch.depth {
+            if squared == patch.squared_depth {
                 patch.deepest.push([x, y]);
             }
         }
     }
-    patches.into_iter().filter_map(move |(number, patch)| {
+    patches
+}
+
+impl Patch {
+    /// The deepest pixel. Among equals, the first of those nearest the centroid.
+    fn middle(&self, size: [f32; 2]) -> [usize; 2] {
         let off_centre = |pixel: &[usize; 2]| {
             let [x, y] = [0, 1].map(|axis| {
-                (2 * patch.pixels * pixel[axis] as u64).abs_diff(patch.moments[axis]) as f64 * f64::from(size[axis])
+                (2 * self.pixels * pixel[axis] as u64).abs_diff(self.moments[axis]) as f64 * f64::from(size[axis])
             });
             x * x + y * y
         };
-        let nearest = patch.deepest.iter().min_by(|a, b| off_centre(a).total_cmp(&off_centre(b)))?;
-        Some((number, *nearest, patch.depth))
-    })
+        *self.deepest.iter().min_by(|a, b| off_centre(a).total_cmp(&off_centre(b))).expect("a patch has a pixel")
+    }
 }

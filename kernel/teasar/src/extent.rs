@@ -1,4 +1,6 @@
-//! An object's size and bounds.
+//! An object's size, and whether it touches a seam.
+
+use cutout::{Bounds, CutoutBox};
 
 use crate::{
     Request,
@@ -6,40 +8,43 @@ use crate::{
     graph::Graph,
 };
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Extent {
     pub voxels: u64,
     /// The voxels that are not on a high seam.
     pub own_voxels: u64,
-    pub inclusive_min: [usize; 3],
-    pub inclusive_max: [usize; 3],
     pub is_on_seam: bool,
 }
 
 impl Extent {
     /// Measures nodes of a graph whose box starts at `origin` of the request's cutout.
     pub fn of(graph: &Graph, nodes: &[u32], origin: [usize; 3], request: &Request) -> Self {
-        let (shape, seams) = (request.cutout.shape(), request.seams);
-        let (mut voxels, mut own_voxels, mut low, mut high) = (0, 0, shape, [0; 3]);
+        let (shape, seams, mut extent) = (request.cutout.shape(), request.seams, Self::default());
         for &node in nodes {
             let (mask, corner) = (graph.nodes[node as usize].mask, graph.corner(node as usize));
             let corner = [0, 1, 2].map(|axis| origin[axis] + corner[axis]);
-            let mut own = mask;
-            for axis in 0..3 {
-                if corner[axis] < low[axis] || corner[axis] + SIDE > high[axis] + 1 {
-                    for at in (0..SIDE).filter(|&at| mask & brick::layer(axis, at) != 0) {
-                        low[axis] = low[axis].min(corner[axis] + at);
-                        high[axis] = high[axis].max(corner[axis] + at);
+            let (mut on_low, mut on_high) = (0, 0);
+            if is_on_seam(request, Bounds::new(corner, [SIDE; 3])) {
+                for axis in 0..3 {
+                    if seams[axis][0] && corner[axis] == 0 {
+                        on_low |= brick::layer(axis, 0);
+                    }
+                    if seams[axis][1] && corner[axis] + SIDE >= shape[axis] {
+                        on_high |= brick::layer(axis, shape[axis] - 1 - corner[axis]);
                     }
                 }
-                if seams[axis][1] && corner[axis] + SIDE >= shape[axis] {
-                    own &= !brick::layer(axis, shape[axis] - 1 - corner[axis]);
-                }
             }
-            voxels += u64::from(mask.count_ones());
-            own_voxels += u64::from(own.count_ones());
+            extent.voxels += u64::from(mask.count_ones());
+            extent.own_voxels += u64::from((mask & !on_high).count_ones());
+            extent.is_on_seam |= mask & (on_low | on_high) != 0;
         }
-        let is_on_seam = request.is_on_seam(low) || request.is_on_seam(high);
-        Self { voxels, own_voxels, inclusive_min: low, inclusive_max: high, is_on_seam }
+        extent
     }
+}
+
+/// Whether a box reaches one of the request's seams.
+#[inline]
+pub fn is_on_seam(request: &Request, voxels: CutoutBox) -> bool {
+    let (shape, seams) = (request.cutout.shape(), request.seams);
+    (0..3).any(|a| seams[a][0] && voxels.inclusive_min[a] == 0 || seams[a][1] && voxels.exclusive_max[a] >= shape[a])
 }

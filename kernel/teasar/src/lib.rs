@@ -9,6 +9,7 @@
 //! # Ok::<(), skelfleet_teasar::Error>(())
 //! ```
 
+mod assemble;
 mod block;
 mod border;
 mod brick;
@@ -21,18 +22,20 @@ mod nodes;
 mod noise;
 mod objects;
 mod params;
-mod shore;
 mod skeletonizer;
 mod soma;
+mod surface;
 mod trace;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+pub use assemble::assemble;
 pub use contacts::part_contacts;
 pub use cutout::Cutout;
 pub use params::{Params, voxel_size};
 pub use skeleton::Piece;
 pub use skeletonizer::Skeletonizer;
+pub use soma::find_somata;
 
 /// Why a cutout was not skeletonized.
 #[derive(Debug, thiserror::Error)]
@@ -84,6 +87,8 @@ pub struct Request<'a> {
     /// For each axis, whether the low and the high face are shared with another task. An object that touches
     /// such a face is traced even if it is small here, since only the merge knows its whole size.
     pub seams: [[bool; 2]; 3],
+    /// The cutout's first voxel, counted from the first of all tasks, so that their masks share one grid.
+    pub origin: [usize; 3],
     /// Whether each patch of an object on a face of the cutout gets a path. Tasks meet only if it does.
     pub fix_borders: bool,
     /// Whether a path goes to the nearest part of the skeleton. Otherwise it heads for the root until it meets it.
@@ -108,6 +113,7 @@ impl<'a> Request<'a> {
             resolution,
             params,
             seams: [[false; 2]; 3],
+            origin: [0; 3],
             fix_borders: true,
             fix_branching: true,
             targets_before: &[],
@@ -116,13 +122,6 @@ impl<'a> Request<'a> {
             noisy_objects: None,
             cancel: None,
         }
-    }
-
-    fn is_on_seam(&self, voxel: [usize; 3]) -> bool {
-        let shape = self.cutout.shape();
-        (0..3).any(|axis| {
-            self.seams[axis][0] && voxel[axis] == 0 || self.seams[axis][1] && voxel[axis] + 1 == shape[axis]
-        })
     }
 
     fn count_noisy(&self, objects: usize) {

@@ -41,6 +41,7 @@ impl Bench {
         label: Label,
         shares: &[Share],
         targets: &[Target],
+        may_have_soma: bool,
     ) -> Result<Vec<Piece>, Error> {
         let Setting { request, origin, .. } = setting;
         let (scene, tracer) = self.begin(setting, shares)?;
@@ -48,12 +49,8 @@ impl Bench {
         for (rank, target) in targets.iter().enumerate() {
             targets_of.entry(scene.node_of(target.voxel)).or_default().push(rank);
         }
-        let is_soma = |depth| depth > request.params.soma_detect.max(request.params.soma_accept);
         // Finding an object from its root saves a second search.
-        let deepest = scene.deepest(1..scene.graph.nodes.len());
-        let on_border = targets.iter().filter(|target| target.is_on_border()).map(|target| target.voxel);
-        let mut roots =
-            is_soma(deepest.1).then_some(deepest.0).into_iter().chain(on_border).map(|at| scene.node_of(at));
+        let mut roots = targets.iter().filter(|target| target.is_on_border()).map(|target| scene.node_of(target.voxel));
         let (mut pieces, mut others) = (Vec::new(), None);
         while let Some(start) =
             roots.next().or_else(|| others.get_or_insert_with(|| unfound(scene.graph, tracer)).pop())
@@ -70,16 +67,18 @@ impl Bench {
             let mut ranks: Vec<_> = nodes().filter_map(|node| targets_of.get(&node)).flatten().collect();
             ranks.sort_unstable();
             let targets: Vec<_> = ranks.into_iter().map(|&rank| targets[rank]).collect();
-            let deepest = scene.deepest(nodes());
-            let brief = Brief { deepest, is_soma: is_soma(deepest.1), targets: &targets };
-            let mut skeleton = tracer.trace(scene, request, &brief)?;
-            for Voxel(voxel) in &mut skeleton.vertices {
-                (0..3).for_each(|axis| voxel[axis] += origin[axis] as i32);
+            let brief = Brief { deepest: scene.deepest(nodes()), targets: &targets };
+            let usual = tracer.trace(scene, request, &brief)?;
+            let root = usual.skeleton.vertices[0].0.map(|at| at as usize);
+            let could_swallow =
+                may_have_soma && request.params.reach_beyond(brief.deepest.1) > request.params.soma_reach();
+            let for_soma = could_swallow.then(|| tracer.trace_for_soma(scene, request, &brief, root)).transpose()?;
+            for mut piece in [usual].into_iter().chain(for_soma) {
+                for Voxel(voxel) in &mut piece.skeleton.vertices {
+                    (0..3).for_each(|axis| voxel[axis] += origin[axis] as i32);
+                }
+                pieces.push(Piece { label, voxels: extent.own_voxels, is_on_seam: extent.is_on_seam, ..piece });
             }
-            let [inclusive_min, inclusive_max] =
-                [extent.inclusive_min, extent.inclusive_max].map(|corner| Voxel(corner.map(|at| at as i32)));
-            let (voxels, is_soma) = (extent.own_voxels, brief.is_soma);
-            pieces.push(Piece { label, voxels, inclusive_min, inclusive_max, is_soma, skeleton, shore: Vec::new() });
         }
         Ok(pieces)
     }
@@ -100,8 +99,8 @@ impl Bench {
         let params = &Params { max_paths: Some(1), ..setting.request.params.clone() };
         let targets = &ends.map(|voxel| Target { voxel, reason: Reason::Border, width: 0.0 });
         tracer
-            .trace(scene, &Request { params, ..*setting.request }, &Brief { deepest, is_soma: false, targets })
-            .map(Some)
+            .trace(scene, &Request { params, ..*setting.request }, &Brief { deepest, targets })
+            .map(|piece| Some(piece.skeleton))
     }
 
     /// Builds a label's graph, and starts the tracer on it.

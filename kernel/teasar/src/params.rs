@@ -1,6 +1,7 @@
 //! The settings of TEASAR.
 
 use serde::{Deserialize, Serialize};
+use skeleton::Tracing;
 
 use crate::Error;
 
@@ -15,11 +16,11 @@ pub struct Params {
     pub pdrf_scale: f32,
     /// How sharply the penalty falls with depth.
     pub pdrf_exponent: f32,
-    /// An object deeper than this has its voids filled and is measured again.
+    /// An object deeper than this has its voids filled, and may have a soma.
     pub soma_detect: f32,
-    /// An object that is then deeper than this is a soma.
+    /// A body that is deeper than this, with its nucleus, and not much longer than it is wide is a soma.
     pub soma_accept: f32,
-    /// A soma's root covers a ball of radius `soma_scale` × depth + `soma_const`.
+    /// A branch of a soma is a neurite if it gets `soma_scale` × `soma_detect` + `soma_const` away from the body.
     pub soma_scale: f32,
     /// See [`Self::soma_scale`].
     pub soma_const: f32,
@@ -47,6 +48,26 @@ impl Default for Params {
 }
 
 impl Params {
+    /// What the merge must know of these.
+    pub fn tracing(&self) -> Tracing {
+        let Self { scale, constant, dust_threshold, .. } = *self;
+        Tracing { scale, constant, soma_margin: self.soma_margin(), dust_threshold }
+    }
+
+    /// How far the ball of a vertex with this depth reaches beyond that.
+    pub(crate) fn reach_beyond(&self, depth: f32) -> f32 {
+        if depth > self.soma_detect { f32::INFINITY } else { (self.scale - 1.0) * depth + self.constant }
+    }
+
+    /// The most that it may in an object with a soma.
+    pub(crate) fn soma_reach(&self) -> f32 {
+        self.soma_detect.min(self.soma_margin())
+    }
+
+    fn soma_margin(&self) -> f32 {
+        self.soma_scale * self.soma_detect.min(f32::MAX) + self.soma_const
+    }
+
     /// Refuses values that have no meaning, naming the first by its flag.
     pub fn validate(&self) -> Result<(), Error> {
         let refuse = |name, value: f32, rule| Err(Error::Parameter { name, value: value.into(), rule });

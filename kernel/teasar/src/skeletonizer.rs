@@ -5,11 +5,10 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use cutout::Cutout;
 use fearless_simd::Level;
 use foldhash::HashMap;
 use rayon::prelude::*;
-use skeleton::{Label, Piece, Skeleton};
+use skeleton::{Label, Mask, Piece, Skeleton};
 
 use crate::{
     Error, Request, border, brick,
@@ -19,8 +18,12 @@ use crate::{
     noise,
     objects::{Bench, Setting},
     params,
-    shore::Shores,
-    soma::{self, Filled},
+    soma::{
+        masks::{self, Candidate},
+        rings::{self, Ring},
+        voids::Crop,
+    },
+    surface::{self, Surfaces},
     trace::{Reason, Target},
 };
 
@@ -54,13 +57,18 @@ impl Skeletonizer {
         if cutout.is_background() {
             return Ok(Vec::new());
         }
-        let mut shores = Shores::new(request);
-        let (mut pieces, hollows) = self.trace_labels(request, cutout, size, &mut shores)?;
+        let request = &Request { cutout, ..*request };
+        let Traced { mut pieces, hollows, masks, mut surfaces } = self.trace_labels(request, size)?;
         for hollow in hollows {
             pieces.extend(hollow.trace(self.level, request, size, &mut self.depth, &mut self.benches[0])?);
         }
-        pieces.sort_unstable_by_key(|piece| (piece.label, piece.skeleton.vertices[0]));
-        shores.hand_to(&mut pieces);
+        pieces.sort_unstable_by_key(|piece| (piece.label, piece.skeleton.vertices[0], piece.for_soma));
+        // A label's first piece carries what belongs to all of them.
+        let mut masks: HashMap<_, _> = masks.into_iter().collect();
+        for piece in &mut pieces {
+            (piece.surface, piece.mask) =
+                (surfaces.remove(&piece.label).unwrap_or_default(), masks.remove(&piece.label));
+        }
         Ok(pieces)
     }
 
@@ -77,19 +85,18 @@ impl Skeletonizer {
         Bench::default().connect(setting, &nodes::shares(&batches), [start, end])?.ok_or_else(apart)
     }
 
-    fn trace_labels(
-        &mut self,
-        request: &Request,
-        cutout: &Cutout,
-        size: [f32; 3],
-        shores: &mut Shores,
-    ) -> Result<(Vec<Piece>, Vec<Hollow>), Error> {
-        let level = self.level;
-        let (border_targets, batches) = rayon::join(
-            || if request.fix_borders { border::targets(level, cutout, size, shores) } else { Ok(Vec::new()) },
-            || self.depth.measure(level, &Source { cutout, size }, || request.check_cancelled()),
-        );
-        let (targets, batches) = (targets_by_id(request, cutout, border_targets?), batches?);
+    fn trace_labels(&mut self, request: &Request, size: [f32; 3]) -> Result<Traced, Error> {
+        let (level, cutout) = (self.level, request.cutout);
+        let in_planes = || {
+            let border = request.fix_borders.then(|| border::targets(level, request, size)).transpose()?;
+            let surfaces = surface::sample(level, cutout, size, request.seams)?;
+            Ok::<_, Error>((border.unwrap_or_default(), surfaces, rings::find(request, size)?))
+        };
+        let (in_planes, batches) = rayon::join(in_planes, || {
+            self.depth.measure(level, &Source { cutout, size }, || request.check_cancelled())
+        });
+        let ((border_targets, surfaces, rings), batches) = (in_planes?, batches?);
+        let targets = targets_by_id(request, border_targets);
         let shares = nodes::shares(&batches);
         let count_nodes = |shares: &[Share]| shares.iter().map(|share| share.1.len()).sum::<usize>();
         // The largest go first, so that no thread is left with one at the end.
@@ -101,30 +108,36 @@ impl Skeletonizer {
         let threads = rayon::current_num_threads();
         self.benches.resize_with(threads, Bench::default);
         let traced = self.benches.par_iter_mut().map(|bench| {
-            let (mut pieces, mut hollows) = (Vec::new(), Vec::new());
+            let mut traced = Traced::default();
             while let Some(shares) = labels.get(next.fetch_add(1, Ordering::Relaxed)) {
                 let targets = targets.get(&shares[0].0).map_or(&[][..], Vec::as_slice);
-                pieces.extend(trace_label(bench, setting, cutout, shares, targets, &mut hollows)?);
+                let rings = rings.get(&shares[0].0).map_or(&[][..], Vec::as_slice);
+                traced.add_label(bench, setting, shares, targets, rings)?;
                 // One thread saves the memory by waiting until it may overwrite the depths. Several would stand idle.
-                if let Some(hollow) = hollows.pop_if(|_| threads > 1) {
-                    pieces.extend(hollow.trace(level, request, size, &mut Depth::default(), bench)?);
+                if let Some(hollow) = traced.hollows.pop_if(|_| threads > 1) {
+                    traced.pieces.extend(hollow.trace(level, request, size, &mut Depth::default(), bench)?);
                 }
                 if let Some(progress) = request.progress {
                     let done = nodes_done.fetch_add(count_nodes(shares), Ordering::Relaxed);
                     progress.fetch_max(1000 * done / all_nodes, Ordering::Relaxed);
                 }
             }
-            Ok((pieces, hollows))
+            Ok(traced)
         });
-        let (pieces, hollows): (Vec<_>, Vec<_>) = traced.collect::<Result<_, Error>>()?;
-        Ok((pieces.into_iter().flatten().collect(), hollows.into_iter().flatten().collect()))
+        let mut all = Traced { surfaces, ..Traced::default() };
+        for Traced { pieces, hollows, masks, .. } in traced.collect::<Result<Vec<_>, Error>>()? {
+            all.pieces.extend(pieces);
+            all.hollows.extend(hollows);
+            all.masks.extend(masks);
+        }
+        Ok(all)
     }
 }
 
 /// A label's deep objects with voids, whose depth must be measured again.
 struct Hollow {
     label: Label,
-    filled: Filled,
+    filled: Crop,
     /// In the voxels of the filled box.
     targets: Vec<Target>,
 }
@@ -140,44 +153,63 @@ impl Hollow {
     ) -> Result<Vec<Piece>, Error> {
         let batches =
             depth.measure(level, &Source { cutout: &self.filled.cutout, size }, || request.check_cancelled())?;
-        let setting = Setting { level, request, size, depths: depth.view(), origin: self.filled.origin };
-        bench.trace(setting, self.label, &nodes::shares(&batches), &self.targets)
+        let setting = Setting { level, request, size, depths: depth.view(), origin: self.filled.bounds.inclusive_min };
+        bench.trace(setting, self.label, &nodes::shares(&batches), &self.targets, true)
     }
 }
 
-/// Traces one label, but for what it adds to `hollows`.
-fn trace_label(
-    bench: &mut Bench,
-    setting: Setting,
-    cutout: &Cutout,
-    shares: &[Share],
-    targets: &[Target],
-    hollows: &mut Vec<Hollow>,
-) -> Result<Vec<Piece>, Error> {
-    let (id, label) = (shares[0].0, Label(cutout.label(shares[0].0)));
-    let Some(filled) = soma::fill(cutout, setting.depths, shares, setting.request.params.soma_detect)? else {
-        return bench.trace(setting, label, shares, targets);
-    };
-    let is_apart = |voxel| filled.locate(voxel).is_none();
-    let nodes = shares.iter().flat_map(|share| share.1).copied();
-    let nodes: Vec<_> =
-        nodes.filter(|node| is_apart(brick::voxel(setting.depths.grid.corner(node.cell), node.mask))).collect();
-    let apart: Vec<_> = targets.iter().copied().filter(|target| is_apart(target.voxel)).collect();
-    let within = targets.iter().filter_map(|&target| Some(Target { voxel: filled.locate(target.voxel)?, ..target }));
-    hollows.push(Hollow { label, targets: within.collect(), filled });
-    if nodes.is_empty() { Ok(Vec::new()) } else { bench.trace(setting, label, &[(id, &nodes)], &apart) }
+/// What the labels so far have given.
+#[derive(Default)]
+struct Traced {
+    pieces: Vec<Piece>,
+    hollows: Vec<Hollow>,
+    masks: Vec<(Label, Mask)>,
+    surfaces: Surfaces,
+}
+
+impl Traced {
+    /// Traces one label, but for what it adds to the hollows.
+    fn add_label(
+        &mut self,
+        bench: &mut Bench,
+        setting: Setting,
+        shares: &[Share],
+        targets: &[Target],
+        rings: &[Ring],
+    ) -> Result<(), Error> {
+        let (id, label) = (shares[0].0, Label(setting.request.cutout.label(shares[0].0)));
+        let candidate = masks::examine(setting.request, setting.size, setting.depths, shares, rings)?;
+        let (mask, filled) = candidate.map(|Candidate { mask, filled }| ((label, mask), filled)).unzip();
+        let may_have_soma = mask.is_some();
+        self.masks.extend(mask);
+        let Some(filled) = filled.flatten() else {
+            self.pieces.extend(bench.trace(setting, label, shares, targets, may_have_soma)?);
+            return Ok(());
+        };
+        let is_apart = |voxel| filled.locate(voxel).is_none();
+        let nodes = shares.iter().flat_map(|share| share.1).copied();
+        let nodes: Vec<_> =
+            nodes.filter(|node| is_apart(brick::voxel(setting.depths.grid.corner(node.cell), node.mask))).collect();
+        let apart: Vec<_> = targets.iter().copied().filter(|target| is_apart(target.voxel)).collect();
+        let within =
+            targets.iter().filter_map(|&target| Some(Target { voxel: filled.locate(target.voxel)?, ..target }));
+        self.hollows.push(Hollow { label, targets: within.collect(), filled });
+        if !nodes.is_empty() {
+            self.pieces.extend(bench.trace(setting, label, &[(id, &nodes)], &apart, true)?);
+        }
+        Ok(())
+    }
 }
 
 /// Each label's targets, by its id: those on the `border`, and then the request's.
-fn targets_by_id(request: &Request, cutout: &Cutout, border: Vec<Target>) -> HashMap<u32, Vec<Target>> {
+fn targets_by_id(request: &Request, border: Vec<Target>) -> HashMap<u32, Vec<Target>> {
     let mut all = border;
-    all.iter_mut().filter(|target| request.is_on_seam(target.voxel)).for_each(|target| target.reason = Reason::Seam);
     for (voxels, reason) in [(request.targets_before, Reason::Before), (request.targets_after, Reason::After)] {
         all.extend(voxels.iter().map(|&voxel| Target { voxel, reason, width: 0.0 }));
     }
     let mut targets = HashMap::<_, Vec<_>>::default();
     for target in all {
-        if let Some(id) = id_at(cutout, target.voxel) {
+        if let Some(id) = id_at(request.cutout, target.voxel) {
             targets.entry(id).or_default().push(target);
         }
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use skeleton::{Label, Piece, Skeleton, Voxel};
 use skelfleet_merge::fragment::Cut;
-use skelfleet_merge::{Geometry, Merger, Settings, Tracing};
+use skelfleet_merge::{Geometry, Merger, Settings};
 use store::Store;
 
 #[derive(Clone, Copy)]
@@ -41,8 +41,8 @@ impl Tissue {
                 shape: [self.side; 3],
             },
             extras: Default::default(),
-            tracing: Tracing { scale: 1.0, constant: 80.0, soma_scale: 1.0, soma_const: 300.0, dust_threshold: 1000 },
-            settings: Settings { min_cable_length: 0.0, ..Settings::default() },
+            teasar: teasar::Params { scale: 1.0, constant: 80.0, ..Default::default() },
+            settings: Settings { min_cable_length: 0.0, simplify: Some(0.0), ..Settings::default() },
             pool: None,
         }
     }
@@ -89,18 +89,7 @@ impl Tissue {
 
 /// A piece that is dust alone, but not with another.
 pub fn piece(label: u64, skeleton: Skeleton) -> Piece {
-    let along = |axis: usize| skeleton.vertices.iter().map(move |voxel| voxel.0[axis]);
-    let inclusive_min = Voxel(from_fn(|axis| along(axis).min().unwrap_or(0)));
-    let inclusive_max = Voxel(from_fn(|axis| along(axis).max().unwrap_or(0)));
-    Piece {
-        label: Label(label),
-        voxels: 600,
-        inclusive_min,
-        inclusive_max,
-        is_soma: false,
-        skeleton,
-        shore: Vec::new(),
-    }
+    Piece { label: Label(label), voxels: 600, is_on_seam: true, skeleton, ..Piece::default() }
 }
 
 /// Label 1: bars along all three axes, 8 voxels apart and off the seams, as one tree.

@@ -62,11 +62,11 @@ async fn a_damaged_unfinished_index_is_begun_again() {
 async fn a_later_version_is_refused_and_not_taken_for_damage() {
     let (merger, _scratch) = ordinary_job(SMALL).await;
     let mut later = merger.fragments.get(&fragment::key(0)).await.unwrap().unwrap().to_vec();
-    later[4] = 2;
+    later[4] = 99;
     let checksum = libdeflater::crc32(&later[..56]);
     later[56..60].copy_from_slice(&checksum.to_le_bytes());
     merger.fragments.put(&fragment::key(0), later).await.unwrap();
-    assert!(matches!(merger.run_all().await, Err(Error::Version { version: 2, .. })));
-    merger.work.put("plan.json", r#"{"version": 3}"#).await.unwrap();
-    assert!(matches!(merger.run_all().await, Err(Error::Version { version: 3, .. })));
+    assert!(matches!(merger.run_all().await, Err(Error::Version { version: 99, .. })));
+    merger.work.put("plan.json", r#"{"version": 98}"#).await.unwrap();
+    assert!(matches!(merger.run_all().await, Err(Error::Version { version: 98, .. })));
 }

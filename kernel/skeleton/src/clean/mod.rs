@@ -20,7 +20,7 @@ impl<P: Copy> Skeleton<P> {
     /// Drops short trees, breaks cycles, joins trees that touch, and removes ticks, in this order.
     /// Positions and radii must be finite.
     pub fn clean(&mut self, locate: impl Fn(&P) -> Point, settings: &CleanUp) {
-        clean(&self.points(locate), &self.radii, &mut self.edges, settings);
+        clean(&self.points(locate), &self.radii, &[], &mut self.edges, settings);
         self.drop_loose_vertices();
     }
 
@@ -45,24 +45,26 @@ impl<P: Copy> Skeleton<P> {
     }
 }
 
-fn clean(points: &[Point], radii: &[f32], edges: &mut Vec<Edge>, settings: &CleanUp) {
+/// A tree with one of `hubs` is never too short, and a hub is never the tip of a tick.
+pub(crate) fn clean(points: &[Point], radii: &[f32], hubs: &[u32], edges: &mut Vec<Edge>, settings: &CleanUp) {
     let trees = Components::new(points.len(), edges);
     let has_cycles = edges.len() + trees.count > points.len();
-    drop_short_trees(points, &trees, edges, settings.min_cable_length);
+    drop_short_trees(points, &trees, hubs, edges, settings.min_cable_length);
     if has_cycles {
         cycles::break_cycles(points, edges);
     }
     join::join(points, radii, &trees, edges);
     if settings.tick_threshold > 0.0 {
-        ticks::remove_ticks(points, edges, settings.tick_threshold);
+        ticks::remove_ticks(points, hubs, edges, settings.tick_threshold);
     }
 }
 
-fn drop_short_trees(points: &[Point], trees: &Components, edges: &mut Vec<Edge>, least: f64) {
+fn drop_short_trees(points: &[Point], trees: &Components, hubs: &[u32], edges: &mut Vec<Edge>, least: f64) {
     let tree = |edge: Edge| trees.of[edge[0] as usize] as usize;
     let mut lengths = vec![0.0; trees.count];
     for &edge in edges.iter() {
         lengths[tree(edge)] += f64::from(graph::length(points, edge));
     }
+    hubs.iter().for_each(|&hub| lengths[trees.of[hub as usize] as usize] = f64::INFINITY);
     edges.retain(|&edge| lengths[tree(edge)] >= least);
 }

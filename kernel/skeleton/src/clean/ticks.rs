@@ -17,10 +17,12 @@ struct Branch {
 }
 
 /// The edges must form a forest.
-pub fn remove_ticks(points: &[Point], edges: &mut Vec<Edge>, threshold: f64) {
+pub fn remove_ticks(points: &[Point], hubs: &[u32], edges: &mut Vec<Edge>, threshold: f64) {
     let adjacency = Adjacency::new(points.len(), edges);
     let vertices = 0..points.len() as u32;
     let mut degrees: Vec<u32> = vertices.clone().map(|vertex| adjacency.degree(vertex)).collect();
+    // A hub counts as a junction, however few branches it has left.
+    hubs.iter().for_each(|&hub| degrees[hub as usize] += 2);
     let mut keep = vec![true; edges.len()];
     let tips = vertices.filter(|&vertex| degrees[vertex as usize] == 1);
     let mut branches: BinaryHeap<_> =

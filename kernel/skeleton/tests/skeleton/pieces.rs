@@ -1,9 +1,9 @@
-//! Packing pieces, fusing them, and mending their seams.
+//! Packing pieces, fusing them, and repairing their seams.
 
 use skelfleet_skeleton::packed::{Cutout, Record};
-use skelfleet_skeleton::{CleanUp, Fused, Label, Measures, Piece, Skeleton, Tracing, Voxel};
+use skelfleet_skeleton::{CleanUp, Fused, Label, Mask, Measures, Piece, Pieces, Skeleton, Soma, Tracing, Voxel};
 
-const TRACING: Tracing = Tracing { scale: 4.0, constant: 0.0, soma_scale: 1.0, soma_const: 0.0, dust_threshold: 0 };
+const TRACING: Tracing = Tracing { scale: 4.0, constant: 0.0, soma_margin: 5.0, dust_threshold: 0 };
 /// Two cutouts that share the plane x = 100.
 const LEFT: Cutout = Cutout {
     inclusive_min: [0, -200, -9],
@@ -17,12 +17,7 @@ const RIGHT: Cutout = Cutout {
 };
 
 fn piece(skeleton: Skeleton) -> Piece {
-    let corner = |pick: fn(i32, i32) -> i32| {
-        let voxels = skeleton.vertices.iter().copied();
-        voxels.reduce(|a, b| Voxel([0, 1, 2].map(|axis| pick(a.0[axis], b.0[axis])))).unwrap_or(Voxel([0; 3]))
-    };
-    let (inclusive_min, inclusive_max) = (corner(i32::min), corner(i32::max));
-    Piece { label: Label(7), voxels: 300, inclusive_min, inclusive_max, is_soma: false, skeleton, shore: Vec::new() }
+    Piece { label: Label(7), voxels: 300, is_on_seam: true, skeleton, ..Piece::default() }
 }
 
 /// A tree of polylines in the plane z = 0, each of which starts on an earlier one.
@@ -46,13 +41,24 @@ fn pack(pieces: &[(Cutout, Piece)]) -> Vec<u8> {
     bytes
 }
 
-fn mended(left: Piece, right: Piece) -> (Skeleton, Measures) {
-    let mut fused = Fused::new(&pack(&[(LEFT, left), (RIGHT, right)]), 0).unwrap();
-    fused.mend([1.0; 3], &TRACING);
-    fused.skeleton.drop_loose_vertices();
-    let measures = fused.skeleton.measure(fused.skeleton.locator([1.0; 3]));
-    assert_eq!((measures.trees, measures.vertices), (1, fused.skeleton.edges.len() as u32 + 1));
-    (fused.skeleton, measures)
+fn fused(bytes: &[u8], dust_threshold: u64, somata: &[Soma]) -> Option<Fused> {
+    Some(Pieces::unpack(bytes)?.fuse([1.0; 3], Tracing { dust_threshold, ..TRACING }, somata.to_vec()))
+}
+
+fn finished(fused: Fused, tick_threshold: f64, simplify: f32) -> (Skeleton, Measures) {
+    let skeleton = fused.finish(Some(&CleanUp { min_cable_length: 0.0, tick_threshold }), simplify).skeleton;
+    let measures = skeleton.measure(skeleton.locator([1.0; 3]));
+    (skeleton, measures)
+}
+
+fn repaired(left: Piece, right: Piece) -> (Skeleton, Measures) {
+    let (skeleton, measures) = finished(fused(&pack(&[(LEFT, left), (RIGHT, right)]), 0, &[]).unwrap(), 0.0, 0.0);
+    assert_eq!((measures.trees, measures.vertices), (1, skeleton.edges.len() as u32 + 1));
+    (skeleton, measures)
+}
+
+fn ball(hub: [i32; 3], radius: f32) -> Soma {
+    Soma { hub: Voxel(hub), radius, ball_centres: Vec::new(), ball_radius: radius, cell_side: 0.0 }
 }
 
 fn random_piece(random: &mut fastrand::Rng, sides: [i32; 3]) -> Piece {
@@ -67,7 +73,9 @@ fn random_piece(random: &mut fastrand::Rng, sides: [i32; 3]) -> Piece {
     }
     let unit = [1.0, 64.0, 0.37, 1e9][random.usize(..4)];
     tree.radii = tree.vertices.iter().map(|_| (unit * f32::from(random.u16(1..900))).sqrt()).collect();
-    Piece { is_soma: random.u8(..9) == 0, shore: vec![anywhere(random)], ..piece(tree) }
+    let mask = Mask { cell_shape: [1, 2, 3], cells: Default::default(), may_hold_hub: true, runs: vec![4, 500] };
+    let for_soma = (random.u8(..4) == 0).then(|| random.u32(..tree.vertices.len() as u32));
+    Piece { for_soma, mask: random.bool().then_some(mask), surface: vec![anywhere(random)], ..piece(tree) }
 }
 
 #[test]
@@ -76,9 +84,10 @@ fn packing_loses_nothing() {
     let cutout = Cutout { inclusive_min: [2_000_000_000, 0, 5], inclusive_max: [i32::MAX; 3], seams: [[false; 2]; 3] };
     for _ in 0..200 {
         let piece = random_piece(&mut random, [60_000; 3]);
-        let mut expected = piece.skeleton.clone();
-        expected.vertices.iter_mut().for_each(|Voxel([x, _, z])| (*x, *z) = (*x + 2_000_000_000, *z + 5));
-        assert_eq!(Fused::new(&pack(&[(cutout, piece)]), 0).unwrap().skeleton, expected);
+        let mut expected = piece.clone();
+        let voxels = expected.skeleton.vertices.iter_mut().chain(&mut expected.surface);
+        voxels.for_each(|Voxel([x, _, z])| (*x, *z) = (*x + 2_000_000_000, *z + 5));
+        assert_eq!(Record::take(&mut &pack(&[(cutout, piece)])[..]).unwrap().unpack(), Some(expected));
     }
 }
 
@@ -92,12 +101,11 @@ fn tangled_pieces_become_a_forest_and_garbled_ones_do_not_panic() {
             let at = random.usize(..bytes.len());
             bytes[at] = random.u8(..);
         }
-        let Some(mut fused) = Fused::new(&bytes, 0) else { continue };
-        fused.mend([1.0; 3], &TRACING);
-        let locate = fused.skeleton.locator([1.0; 3]);
-        fused.skeleton.clean(locate, &CleanUp { min_cable_length: 0.0, tick_threshold: 2.0 });
-        let measures = fused.skeleton.measure(locate);
-        assert_eq!(fused.skeleton.edges.len() as u32 + measures.trees, measures.vertices);
+        let somata = [30, 120].map(|x| ball([x, -200, -9], 12.0));
+        let Some(fused) = fused(&bytes, 0, &somata[..round % 3]) else { continue };
+        let (skeleton, measures) = finished(fused, 2.0, (round % 5) as f32);
+        assert_eq!(skeleton.edges.len() as u32 + measures.trees, measures.vertices);
+        assert!(skeleton.edges.iter().all(|edge| edge[0] < edge[1]) && skeleton.edges.is_sorted_by(|a, b| a[1] < b[1]));
     }
 }
 
@@ -108,9 +116,7 @@ fn empty_one_vertex_and_ordinary_pieces_merge() {
         (LEFT, tree(&LEFT, 1.0, &[&[[100, 0]]])),
         (RIGHT, tree(&RIGHT, 2.0, &[&[[100, 0], [150, 0]]])),
     ];
-    let mut fused = Fused::new(&pack(&pieces), 0).unwrap();
-    fused.mend([1.0; 3], &TRACING);
-    assert_eq!(fused.skeleton.measure(fused.skeleton.locator([1.0; 3])).cable_length, 50.0);
+    assert_eq!(finished(fused(&pack(&pieces), 0, &[]).unwrap(), 0.0, 0.0).1.cable_length, 50.0);
 }
 
 #[test]
@@ -120,14 +126,14 @@ fn dust_is_judged_on_the_whole_object() {
         (LEFT, tree(&LEFT, 1.0, &[&[[100, 30], [50, 30]]])),
         (RIGHT, tree(&RIGHT, 1.0, &[&[[100, 0], [150, 0]]])),
     ]);
-    let edges = |threshold| Fused::new(&bytes, threshold).map(|fused| (fused.skeleton.edges.len(), fused.is_dust));
+    let edges = |threshold| fused(&bytes, threshold, &[]).map(|fused| (fused.skeleton.edges.len(), fused.is_dust));
     assert_eq!([299, 300, 599, 600].map(edges), [(150, false), (100, false), (100, false), (0, true)].map(Some));
 }
 
 #[test]
 fn radii_take_what_either_side_knows() {
-    let right = Piece { shore: vec![Voxel([1, 200, 11])], ..tree(&RIGHT, 4.0, &[&[[100, 0], [150, 0]]]) };
-    let (skeleton, _) = mended(tree(&LEFT, 5.0, &[&[[100, 0], [50, 0]]]), right);
+    let right = Piece { surface: vec![Voxel([1, 200, 11])], ..tree(&RIGHT, 4.0, &[&[[100, 0], [150, 0]]]) };
+    let (skeleton, _) = repaired(tree(&LEFT, 5.0, &[&[[100, 0], [50, 0]]]), right);
     let radius = |x| skeleton.radii[skeleton.vertices.iter().position(|vertex| vertex.0[0] == x).unwrap()];
     assert_eq!([100, 99, 90].map(radius), [5f32.sqrt(), 8f32.sqrt(), 5.0]);
 }
@@ -135,33 +141,30 @@ fn radii_take_what_either_side_knows() {
 #[test]
 fn a_spur_to_a_seam_goes_unless_its_tip_is_beyond_the_trunk_s_reach() {
     let trunk = || tree(&LEFT, 3.0, &[&[[100, 0], [95, 0], [95, 90]], &[[95, 0], [95, -90]]]);
-    assert_eq!(mended(trunk(), tree(&RIGHT, 1.0, &[&[[100, 0], [102, 0]]])).1.cable_length, 180.0);
-    assert_eq!(mended(trunk(), tree(&RIGHT, 1.0, &[&[[100, 0], [110, 0]]])).1.cable_length, 195.0);
+    assert_eq!(repaired(trunk(), tree(&RIGHT, 1.0, &[&[[100, 0], [102, 0]]])).1.cable_length, 180.0);
+    assert_eq!(repaired(trunk(), tree(&RIGHT, 1.0, &[&[[100, 0], [110, 0]]])).1.cable_length, 195.0);
 }
 
 #[test]
 fn parallel_strands_become_one_unless_a_gap_parts_them() {
     let strand = |cutout, x| tree(cutout, 3.0, &[&[[100, 0], [x, 0], [x, 90]], &[[x, 0], [x, -90]]]);
-    let measures = mended(strand(&LEFT, 99), strand(&RIGHT, 101)).1;
+    let measures = repaired(strand(&LEFT, 99), strand(&RIGHT, 101)).1;
     assert!(measures.tips == 2 && measures.cable_length <= 183.0, "{measures:?}");
-    assert_eq!(mended(strand(&LEFT, 96), strand(&RIGHT, 104)).1.tips, 4);
+    assert_eq!(repaired(strand(&LEFT, 96), strand(&RIGHT, 104)).1.tips, 4);
 }
 
 #[test]
 fn a_real_loop_is_opened_but_keeps_its_cable() {
     let half = |cutout, x| tree(cutout, 2.0, &[&[[100, 40], [x, 40], [x, -40], [100, -40]]]);
-    let measures = mended(half(&LEFT, 60), half(&RIGHT, 140)).1;
+    let measures = repaired(half(&LEFT, 60), half(&RIGHT, 140)).1;
     assert!(measures.tips == 2 && measures.cable_length > 310.0, "{measures:?}");
 }
 
 #[test]
 fn a_cut_soma_has_one_hub() {
-    let half = |cutout, hub, end, depth| {
-        let mut half = tree(cutout, 2.0, &[&[[hub, 0], [100, 0]], &[[hub, 0], [end, 0]]]);
-        half.skeleton.radii[0] = depth;
-        Piece { is_soma: true, ..half }
-    };
-    let (skeleton, measures) = mended(half(&LEFT, 90, 10, 30.0), half(&RIGHT, 101, 190, 28.0));
+    let half = |cutout, end| (cutout, tree(&cutout, 2.0, &[&[[100, 0], [end, 0]], &[[100, 0], [100, 30]]]));
+    let fused = fused(&pack(&[half(LEFT, 10), half(RIGHT, 190)]), 0, &[ball([90, 0, 0], 30.0)]).unwrap();
+    let (skeleton, measures) = finished(fused, 0.0, 0.0);
     let inside: Vec<_> = skeleton.vertices.iter().filter(|vertex| (vertex.0[0] - 90).abs() < 30).collect();
     assert_eq!((inside, measures.cable_length), (vec![&Voxel([90, 0, 0])], 180.0));
 }

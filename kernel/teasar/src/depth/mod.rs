@@ -53,7 +53,7 @@ impl Depth {
         let in_strip = across.min(strip::WIDTH / SIDE) * down * deep;
         let waiting = Mutex::new(steps.chunks_mut(in_strip).zip(scales.chunks_mut(in_strip)).enumerate());
         let next = || waiting.lock().ok()?.next();
-        let is_one_label = is_one_label(source.cutout);
+        let is_one_label = source.cutout.is_one_label();
 
         self.strips.resize_with(rayon::current_num_threads(), Memory::default);
         let batches = self.strips.par_iter_mut().map(|memory| {
@@ -113,9 +113,4 @@ impl Depths<'_> {
         let index = self.index(voxel);
         packed::unpack_one(&self.steps[index], self.scales[index], brick::bit_of(voxel))
     }
-}
-
-fn is_one_label(cutout: &Cutout) -> bool {
-    let first = cutout.row(0, 0);
-    first.len() == 1 && cutout.rows().all(|(y, z)| cutout.row(y, z) == first)
 }

@@ -20,6 +20,12 @@ fn soma_params() -> Params {
     Params { soma_detect: 10.0, soma_accept: 10.0, soma_const: 2.0, ..Params::default() }
 }
 
+fn assembled(request: &Request) -> Piece {
+    let [(_, finished)] = &crate::assemble(request, skeletonize(request), None, 0.0).unwrap()[..] else { panic!() };
+    assert_eq!(finished.somata, 1);
+    Piece { skeleton: finished.skeleton.clone(), ..Piece::default() }
+}
+
 const CENTRE: At = [50, 50, 20];
 const TIPS: [At; 4] = [[3, 50, 20], [97, 50, 20], [50, 3, 20], [50, 97, 20]];
 
@@ -30,8 +36,8 @@ fn is_in_cell(at: At, radius: f64) -> bool {
 #[test]
 fn a_soma_with_four_tubes_is_one_tree_around_its_centre() {
     let cutout = Cutout::from_fn([101, 101, 41], |at| is_in_cell(at, 15.0).into()).unwrap();
-    let [piece] = &skeletonize(&Request::new(&cutout, [1.0; 3], &soma_params()))[..] else { panic!("not one tree") };
-    assert!(piece.is_soma && voxels_of(&piece.skeleton)[0] == CENTRE);
+    let piece = &assembled(&Request::new(&cutout, [1.0; 3], &soma_params()));
+    assert!(voxels_of(&piece.skeleton)[0] == CENTRE);
     assert_eq!(piece.skeleton.edges.iter().filter(|edge| edge[0] == 0).count(), 4);
     assert!(tips(&piece.skeleton).len() == 4 && TIPS.iter().all(|&tip| has_tip_near(piece, tip)));
 }
@@ -42,8 +48,8 @@ fn voids_do_not_hide_a_somas_depth() {
     let cutout =
         Cutout::from_fn([101, 101, 41], |at| if is_void(at) { 2 } else { is_in_cell(at, 19.0).into() }).unwrap();
     let params = Params { soma_accept: 16.0, ..soma_params() };
-    let [piece] = &skeletonize(&Request::new(&cutout, [1.0; 3], &params))[..] else { panic!("not one tree") };
-    assert!(piece.is_soma && voxels_of(&piece.skeleton)[0] == CENTRE && piece.skeleton.radii[0] > 19.0);
+    let piece = &assembled(&Request::new(&cutout, [1.0; 3], &params));
+    assert!(voxels_of(&piece.skeleton)[0] == CENTRE && piece.skeleton.radii[0] > 19.0);
 }
 
 #[test]
@@ -103,10 +109,10 @@ fn extreme_settings_give_a_tree_or_an_error() {
             let mut params = no_dust();
             change(&mut params, value);
             for resolution in [CORTEX, [1e-10; 3], [1e10; 3], [0.011, 1.0, 99.0], [value.into(), 1.0, 1.0]] {
-                match Skeletonizer::default().skeletonize(&Request::new(&cutout, resolution, &params)) {
-                    Ok(pieces) => {
-                        assert!(pieces.len() == 1 && pieces[0].skeleton.radii.iter().all(|radius| radius.is_finite()))
-                    }
+                let request = Request::new(&cutout, resolution, &params);
+                let pieces = Skeletonizer::default().skeletonize(&request);
+                match pieces.and_then(|pieces| crate::assemble(&request, pieces, None, 1.2)) {
+                    Ok(found) => assert!(found.len() == 1 && found[0].1.skeleton.radii.iter().all(|it| it.is_finite())),
                     Err(error) => assert!(matches!(error, crate::Error::Parameter { .. }), "{error}"),
                 }
             }

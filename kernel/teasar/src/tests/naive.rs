@@ -18,7 +18,7 @@ pub fn skeletonize(request: &Request) -> Vec<(Label, Skeleton)> {
     let (cutout, size) = (request.cutout, request.resolution.map(|size| size as f32));
     let mut depth = Depth::default();
     depth.measure(Level::new(), &Source { cutout, size }, || Ok(())).unwrap();
-    let border_targets = border::targets(Level::new(), cutout, size, &mut Default::default()).unwrap();
+    let border_targets = border::targets(Level::new(), request, size).unwrap();
     let mut trees = Vec::new();
     for voxels in objects(cutout).into_iter().filter(|voxels| voxels.len() as u64 > request.params.dust_threshold) {
         let id = cutout.id_at(voxels[0]);

@@ -65,9 +65,6 @@ fn each_object_gets_one_tree_of_neighbouring_voxels_within_it() {
             let (vertices, skeleton) = (voxels_of(&piece.skeleton), &piece.skeleton);
             let object = objects.swap_remove(objects.iter().position(|voxels| voxels.contains(&vertices[0])).unwrap());
             assert_eq!((piece.label.0, piece.voxels), (cutout.label_at(object[0]), object.len() as u64));
-            let along = |axis: usize| object.iter().map(move |at| at[axis] as i32);
-            assert_eq!(piece.inclusive_min.0, [0, 1, 2].map(|axis| along(axis).min().unwrap()));
-            assert_eq!(piece.inclusive_max.0, [0, 1, 2].map(|axis| along(axis).max().unwrap()));
             assert_eq!(skeleton.edges.len() + 1, vertices.len());
             for (number, &[parent, child]) in (1..).zip(&skeleton.edges) {
                 let (from, to) = (vertices[parent as usize], vertices[child as usize]);
@@ -109,7 +106,8 @@ fn tasks_that_share_a_face_pick_the_same_targets_on_it() {
                 at
             };
             let part = Cutout::from_fn(shape, |at| whole.label_at(in_whole(at))).unwrap();
-            let targets = border::targets(Level::new(), &part, [16.0, 16.0, 40.0], &mut Default::default()).unwrap();
+            let targets =
+                border::targets(Level::new(), &Request::new(&part, CORTEX, &no_dust()), [16.0, 16.0, 40.0]).unwrap();
             // Those on the rim may belong to another face.
             let is_inner = |at: &At| (0..3).all(|other| other == axis || (1..shape[other] - 1).contains(&at[other]));
             let mut targets: Vec<_> = targets

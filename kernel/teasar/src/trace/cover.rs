@@ -64,6 +64,13 @@ impl Cover {
         self.fronts.resize(self.uncovered.len().max(self.fronts.len()), Front::default());
     }
 
+    /// Uncovers these nodes.
+    pub fn undo(&mut self, scene: Scene, nodes: &[u32]) {
+        for node in nodes.iter().map(|&node| node as NodeId) {
+            (self.uncovered[node], self.is_open[node]) = (scene.graph.nodes[node].mask, true);
+        }
+    }
+
     /// Covers some of a node's voxels.
     #[inline(always)]
     pub fn remove(&mut self, node: NodeId, voxels: u64) {

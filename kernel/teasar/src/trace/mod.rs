@@ -8,22 +8,21 @@ mod fine;
 mod penalty;
 mod reach;
 mod targets;
+mod thick;
 mod tree;
 mod voxel_reach;
 
-use fearless_simd::{Level, dispatch, prelude::*};
-use fearless_simd_macros::simd;
+use fearless_simd::{Level, dispatch};
 use penalty::Penalty;
-use skeleton::{Skeleton, Voxel};
+use skeleton::{Marks, Piece};
 use tree::Tree;
 
 use crate::{
-    Error, Request,
-    block::Block,
-    brick,
+    Error, Request, brick,
     depth::Depths,
     graph::{Graph, NodeId},
     noise,
+    soma::bodies::BALL_RADIUS,
 };
 
 /// The largest object that is measured voxel by voxel, which takes 256 bytes a node.
@@ -90,7 +89,6 @@ impl Target {
 pub struct Brief<'a> {
     /// The deepest voxel, and its depth.
     pub deepest: ([usize; 3], f32),
-    pub is_soma: bool,
     /// Border targets come first, from the widest down. The object was found from the first of those.
     pub targets: &'a [Target],
 }
@@ -102,6 +100,16 @@ struct Growth {
     paths_left: u32,
     /// The least radius of a ball, once the object has proved to be noise.
     least_ball: Option<f32>,
+    /// How far a ball may reach beyond its vertex's depth.
+    most_beyond: f32,
+}
+
+impl Growth {
+    fn into_piece(self, brief: &Brief) -> Piece {
+        let asked_for = brief.targets.iter().filter(|target| !target.is_on_border());
+        let targets = asked_for.map(|target| self.tree.vertex(target.voxel)).collect();
+        Piece { skeleton: self.tree.skeleton, marks: Marks { targets, areas: Vec::new() }, ..Piece::default() }
+    }
 }
 
 /// One thread's buffers. Most have an entry for each node of the label.
@@ -145,47 +153,116 @@ impl Tracer {
         &self.reach.order
     }
 
-    /// Traces the current object.
-    pub fn trace(&mut self, scene: Scene, request: &Request, brief: &Brief) -> Result<Skeleton<Voxel>, Error> {
-        let params = request.params;
+    /// Traces the current object. The piece gets its tree, and the notes on that.
+    pub fn trace(&mut self, scene: Scene, request: &Request, brief: &Brief) -> Result<Piece, Error> {
         let (root, targets) = self.choose_root(scene, brief);
-        let penalty = Penalty::new(params, brief.deepest.1, self.reach.farthest());
+        let penalty = Penalty::new(request.params, brief.deepest.1, self.reach.farthest());
         dispatch!(scene.level, simd => self.coarse.reset(simd, scene.graph, &self.reach, penalty));
-        let paths_left = params.max_paths.unwrap_or(u32::MAX);
-        let mut growth = Growth { tree: Tree::new(scene, root), penalty, paths_left, least_ball: None };
-        self.goals[scene.node_of(root)] |= 1 << brick::bit_of(root);
-        if brief.is_soma {
-            let radius = params.soma_scale * brief.deepest.1 + params.soma_const;
-            dispatch!(scene.level, simd => self.cover_soma(simd, scene, root, radius));
-        }
         if !request.fix_branching {
             self.coarse.search_all(scene.graph, scene.node_of(root));
         }
+        let mut growth = self.start(scene, request, root, penalty);
 
         // One task would have no target on a narrow patch of a seam, so its path must not cover the true tips.
         let narrow = NARROW * brief.targets.first().map_or(0.0, |widest| widest.width);
         let is_late =
             |target: &&Target| target.reason == Reason::After || target.reason == Reason::Seam && target.width < narrow;
+        let tip = self.tip_beyond_seams(scene, brief);
         for target in targets.iter().filter(|target| !is_late(target)) {
             if target.reason != Reason::Border || growth.paths_left > 0 {
                 self.add_path(scene, request, &mut growth, target.voxel)?;
             }
         }
+        let is_covered = |&tip: &[usize; 3]| self.cover.uncovered[scene.node_of(tip)] >> brick::bit_of(tip) & 1 == 0;
+        let covered_tip = tip.filter(is_covered);
         if growth.paths_left > 0 && self.needs_exact_tips() {
             self.reach.refine(scene, root);
         }
+        self.add_farthest_paths(scene, request, &mut growth)?;
+        request.count_noisy(growth.least_ball.is_some().into());
+        let late = targets.iter().filter(is_late).map(|target| target.voxel);
+        for target in covered_tip.filter(|_| growth.paths_left > 0).into_iter().chain(late) {
+            self.add_path(scene, request, &mut growth, target)?;
+        }
+
+        Ok(growth.into_piece(brief))
+    }
+
+    /// Traces the object that was last traced once more, from the same root, for the case that it has a soma.
+    ///
+    /// A soma's balls would swallow whole neurites, and leave slivers at their edge that each get a path. So here its
+    /// thick part is covered from the start, and no ball reaches far beyond its vertex's depth.
+    pub fn trace_for_soma(
+        &mut self,
+        scene: Scene,
+        request: &Request,
+        brief: &Brief,
+        root: [usize; 3],
+    ) -> Result<Piece, Error> {
+        let (params, nodes) = (request.params, &self.reach.order);
+        let least = params.soma_detect.max(BALL_RADIUS * brief.deepest.1);
+        let most_beyond = params.soma_reach();
+        nodes.iter().for_each(|&node| self.goals[node as NodeId] = 0);
+        self.cover.undo(scene, nodes);
+        let mut rim =
+            dispatch!(scene.level, simd => thick::cover(simd, scene, nodes, least, most_beyond, &mut self.cover));
+
+        let penalty = Penalty::new(params, brief.deepest.1, self.reach.farthest());
+        let mut growth = Growth { most_beyond, ..self.start(scene, request, root, penalty) };
+        for target in brief.targets.iter().filter(|target| target.voxel != root) {
+            if target.reason != Reason::Border || growth.paths_left > 0 {
+                self.add_path(scene, request, &mut growth, target.voxel)?;
+            }
+        }
+        let (firm, paths_left, mut seen) = (growth.tree.skeleton.vertices.len(), growth.paths_left, 0);
+        // The thick part is covered, but it may be a trunk that needs a path, and the tree must lead into the soma.
+        loop {
+            let tree = &growth.tree.skeleton;
+            thick::drop_near_paths(
+                &mut rim,
+                tree,
+                std::mem::replace(&mut seen, tree.vertices.len()),
+                least,
+                scene.size,
+            );
+            let Some(farthest) = rim.pop() else { break };
+            self.add_path(scene, request, &mut growth, farthest)?;
+        }
+        growth.paths_left = paths_left;
+        self.add_farthest_paths(scene, request, &mut growth)?;
+        let for_soma = Some((growth.tree.skeleton.vertices.len() - firm) as u32);
+        Ok(Piece { for_soma, ..growth.into_piece(brief) })
+    }
+
+    /// The far end of an object that comes in through several patches of seams, and ends in this task. One task would
+    /// have traced it, but here the paths between those patches may cover it.
+    fn tip_beyond_seams(&mut self, scene: Scene, brief: &Brief) -> Option<[usize; 3]> {
+        let on_border = || brief.targets.iter().filter(|target| target.is_on_border());
+        let reach = on_border().map(|target| self.reach.of_node(scene.node_of(target.voxel))).fold(0.0, f32::max);
+        let ends_here = on_border().count() > 1
+            && on_border().all(|target| target.reason == Reason::Seam)
+            && self.reach.farthest() > reach + brief.deepest.1;
+        ends_here.then(|| self.targets.reset(&self.reach))?;
+        self.farthest_uncovered(scene)
+    }
+
+    /// A tree that is only its root.
+    fn start(&mut self, scene: Scene, request: &Request, root: [usize; 3], penalty: Penalty) -> Growth {
+        self.goals[scene.node_of(root)] |= 1 << brick::bit_of(root);
+        let paths_left = request.params.max_paths.unwrap_or(u32::MAX);
+        Growth { tree: Tree::new(scene, root), penalty, paths_left, least_ball: None, most_beyond: f32::INFINITY }
+    }
+
+    /// Traces from the farthest uncovered voxel, again and again.
+    fn add_farthest_paths(&mut self, scene: Scene, request: &Request, growth: &mut Growth) -> Result<(), Error> {
         self.targets.reset(&self.reach);
         for paths in 0..growth.paths_left as usize {
             let Some(target) = self.farthest_uncovered(scene) else { break };
             growth.least_ball =
                 growth.least_ball.or(noise::least_ball(paths, self.targets.passed(&self.reach), scene.size));
-            self.add_path(scene, request, &mut growth, target)?;
+            self.add_path(scene, request, growth, target)?;
         }
-        request.count_noisy(growth.least_ball.is_some().into());
-        for target in targets.iter().filter(is_late) {
-            self.add_path(scene, request, &mut growth, target.voxel)?;
-        }
-        Ok(growth.tree.skeleton)
+        Ok(())
     }
 
     /// Traces from a target to the skeleton, and covers around the path.
@@ -212,7 +289,7 @@ impl Tracer {
         for &voxel in &self.fine.path {
             let (node, depth) = (scene.node_of(voxel), scene.depths.squared(voxel).sqrt());
             self.goals[node] |= 1 << brick::bit_of(voxel);
-            let radius = request.params.scale * depth + request.params.constant;
+            let radius = (request.params.scale * depth + request.params.constant).min(depth + growth.most_beyond);
             self.balls.push((voxel, node, growth.least_ball.map_or(radius, |least| least.max(radius))));
         }
         let is_exact = self.reach.is_refined || self.reach.order.len() <= SMALL_OBJECT_NODES;
@@ -231,7 +308,6 @@ impl Tracer {
     /// Leaves `reach` measured from the root, and returns the root and the other targets.
     fn choose_root<'a>(&mut self, scene: Scene, brief: &Brief<'a>) -> ([usize; 3], &'a [Target]) {
         let root = match brief.targets {
-            _ if brief.is_soma => brief.deepest.0,
             [first, others @ ..] if first.is_on_border() => return (first.voxel, others),
             _ => {
                 if self.needs_exact_tips() {
@@ -250,17 +326,5 @@ impl Tracer {
 
     fn farthest_uncovered(&mut self, scene: Scene) -> Option<[usize; 3]> {
         dispatch!(scene.level, simd => self.targets.farthest(simd, scene.graph, &self.reach, &self.cover.uncovered))
-    }
-
-    /// Covers the ball around a soma's root, and lets paths end as they enter it.
-    #[simd]
-    fn cover_soma<S: Simd>(&mut self, simd: S, scene: Scene, root: [usize; 3], radius: f32) {
-        for &node in &self.reach.order {
-            let (node, corner) = (node as NodeId, scene.graph.corner(node as NodeId));
-            let first = [0, 1, 2].map(|axis| (corner[axis] as f32 - root[axis] as f32) * scene.size[axis]);
-            let ball = Block::squared_distances(simd, first, scene.size).below(Block::splat(simd, radius * radius));
-            self.goals[node] |= ball & scene.graph.nodes[node].mask;
-            self.cover.remove(node, self.goals[node]);
-        }
     }
 }

@@ -8,6 +8,9 @@ use crate::Params;
 const LEAST: f32 = 1e-6;
 /// Binary places of the exponent that count.
 const PLACES: u32 = 10;
+/// Beside a soma's depth, all of a neurite is shallow, and its paths would cut corners. So a thick object is penalized
+/// as if it were only `soma_detect` deep, plus this share of the usual penalty, which centres paths in its thick parts.
+const THICK_SHARE: f32 = 1.0 / 16.0;
 
 #[derive(Clone, Copy)]
 pub struct Penalty {
@@ -15,6 +18,8 @@ pub struct Penalty {
     /// In fixed point.
     exponent: u32,
     per_depth: f32,
+    /// In a thick object, the same for a depth of `soma_detect`.
+    per_thin_depth: Option<f32>,
     per_reach: f32,
 }
 
@@ -25,6 +30,7 @@ impl Penalty {
             exponent: (params.pdrf_exponent * (1 << PLACES) as f32).round() as u32,
             // The platform's own `pow` may differ in the last bit from one machine to the next.
             per_depth: 1.0 / libm::powf(deepest, 1.01).max(deepest),
+            per_thin_depth: (deepest > params.soma_detect).then(|| params.soma_detect.recip()),
             per_reach: 1.0 / farthest,
         }
     }
@@ -32,8 +38,12 @@ impl Penalty {
     /// The costs of voxels with these squared depths and distances from the root.
     #[inline(always)]
     pub fn of<S: Simd>(&self, squared: f32x16<S>, reach: f32x16<S>) -> f32x16<S> {
-        let base = (-squared.sqrt() * self.per_depth + 1.0).max(0.0);
-        self.power(base) + (reach * self.per_reach + LEAST)
+        let depth = squared.sqrt();
+        let mut penalty = self.power((-depth * self.per_depth + 1.0).max(0.0));
+        if let Some(per_depth) = self.per_thin_depth {
+            penalty = penalty * THICK_SHARE + self.power((-depth * per_depth + 1.0).max(0.0));
+        }
+        penalty + (reach * self.per_reach + LEAST)
     }
 
     /// `scale` × `base` ^ `exponent`, by squares for the whole part and square roots for the fraction.

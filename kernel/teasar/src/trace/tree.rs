@@ -17,13 +17,15 @@ impl Tree {
         tree
     }
 
-    /// Adds a path, from the tree outwards. If it starts off the tree, in a soma's ball, it runs straight to the root.
+    /// The number of the vertex at a voxel that is known to have one.
+    pub fn vertex(&self, voxel: [usize; 3]) -> u32 {
+        self.vertex_at[&key(voxel)]
+    }
+
+    /// Adds a path that starts on the tree.
     pub fn graft(&mut self, scene: Scene, path: &[[usize; 3]]) {
-        let (mut parent, new) = match self.vertex_at.get(&key(path[0])) {
-            Some(&junction) => (junction, &path[1..]),
-            None => (0, path),
-        };
-        for &voxel in new {
+        let mut parent = self.vertex(path[0]);
+        for &voxel in &path[1..] {
             let vertex = self.add(scene, voxel);
             self.skeleton.edges.push([std::mem::replace(&mut parent, vertex), vertex]);
         }

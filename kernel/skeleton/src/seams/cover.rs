@@ -2,12 +2,11 @@
 
 use super::Scene;
 use super::routes::Routes;
+use crate::Tracing;
 use crate::graph::NONE;
 
 pub struct Cover<'a> {
     scene: &'a Scene<'a>,
-    /// Deepest first.
-    hubs: &'a [u32],
     pub routes: Routes,
     /// For each kept vertex, the next along its path. A path's tip and a root have themselves.
     heirs: Vec<u32>,
@@ -16,13 +15,11 @@ pub struct Cover<'a> {
 }
 
 impl<'a> Cover<'a> {
-    /// Keeps the roots. Only a hub covers anything by itself.
-    pub fn new(scene: &'a Scene, hubs: &'a [u32], routes: Routes) -> Self {
+    /// Keeps the roots, which cover nothing by themselves.
+    pub fn new(scene: &'a Scene, routes: Routes) -> Self {
         let heir = |(&parent, vertex)| if parent == vertex { vertex } else { NONE };
         let heirs = routes.parents.iter().zip(0..).map(heir).collect();
-        let mut spreads = vec![false; routes.parents.len()];
-        hubs.iter().for_each(|&hub| spreads[hub as usize] = true);
-        Self { scene, hubs, routes, heirs, spreads }
+        Self { scene, spreads: vec![false; routes.parents.len()], routes, heirs }
     }
 
     pub fn is_kept(&self, vertex: u32) -> bool {
@@ -41,7 +38,7 @@ impl<'a> Cover<'a> {
             self.heirs[junction as usize] = heir;
             (junction, heir) = (self.routes.parents[junction as usize], junction);
         }
-        let covered = if self.is_bare_root(junction) { 0.0 } else { self.ball(junction) };
+        let covered = if self.is_root(junction) { 0.0 } else { self.ball(junction) };
         let mut vertex = tip;
         while vertex != junction {
             self.spreads[vertex as usize] |= self.scene.distance(junction, vertex) >= covered;
@@ -51,13 +48,8 @@ impl<'a> Cover<'a> {
 
     /// The radius of a vertex's ball.
     pub fn ball(&self, vertex: u32) -> f32 {
-        let (scene, radius) = (self.scene, self.scene.radii[vertex as usize]);
-        let is_deep = self.hubs.last().is_some_and(|&last| radius >= scene.radii[last as usize]);
-        if is_deep && self.hubs.contains(&vertex) {
-            scene.soma_radius(vertex)
-        } else {
-            scene.tracing.scale * radius + scene.tracing.constant
-        }
+        let Tracing { scale, constant, .. } = self.scene.tracing;
+        if self.scene.is_hub(vertex) { 0.0 } else { scale * self.scene.radii[vertex as usize] + constant }
     }
 
     /// Whether `tip` is on the body of a kept vertex, or that vertex's flood takes all that `tip` covered by
@@ -72,11 +64,11 @@ impl<'a> Cover<'a> {
                 && distance + scene.tracing.scale * scene.radii[tip as usize] < self.ball(vertex)
                 && !(is_nearer(heir) || self.heirs[parent as usize] == vertex && is_nearer(parent))
         };
-        !self.is_bare_root(vertex) && (scene.touch(vertex, tip) || floods()) && self.holds(vertex, tip)
+        !self.is_root(vertex) && (scene.touch(vertex, tip) || floods()) && self.holds(vertex, tip)
     }
 
     /// Whether `tip` lies in the ball of a kept vertex, with no gap in the object between them. That is certain if
-    /// their own spheres touch, or if the tree leads from one to the other within the ball.
+    /// their own spheres touch, or if the tree leads from one to the other within the ball and not through a soma.
     pub fn holds(&self, vertex: u32, tip: u32) -> bool {
         let (scene, ball, distance) = (self.scene, self.ball(vertex), self.scene.distance(vertex, tip));
         if distance >= ball || scene.part(vertex).object != scene.part(tip).object {
@@ -89,7 +81,7 @@ impl<'a> Cover<'a> {
         while ends[0] != ends[1] {
             let farther = usize::from(self.routes.reaches[ends[0] as usize] < self.routes.reaches[ends[1] as usize]);
             let parent = self.routes.parents[ends[farther] as usize];
-            if parent == ends[farther] || scene.distance(vertex, parent) >= ball {
+            if parent == ends[farther] || scene.is_hub(parent) || scene.distance(vertex, parent) >= ball {
                 return false;
             }
             ends[farther] = parent;
@@ -97,8 +89,7 @@ impl<'a> Cover<'a> {
         true
     }
 
-    /// Whether the vertex is a root, but no hub.
-    pub fn is_bare_root(&self, vertex: u32) -> bool {
-        self.routes.parents[vertex as usize] == vertex && !self.spreads[vertex as usize]
+    pub fn is_root(&self, vertex: u32) -> bool {
+        self.routes.parents[vertex as usize] == vertex
     }
 }

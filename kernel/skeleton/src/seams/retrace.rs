@@ -12,14 +12,14 @@ use crate::graph::{Adjacency, Edge, NONE};
 use crate::nearby::{self, Nearby};
 
 /// Leaves in `edges` what one task would have traced, and returns the links that are needed as well.
-pub fn retrace(scene: &Scene, hubs: &[u32], edges: &mut Vec<Edge>, links: Vec<Edge>) -> Vec<Edge> {
+pub fn retrace(scene: &Scene, edges: &mut Vec<Edge>, links: Vec<Edge>) -> Vec<Edge> {
     let first_link = edges.len();
     edges.extend(links);
     let adjacency = Adjacency::new(scene.points.len(), edges);
-    let roots = hubs.iter().copied().chain(routes::roots(scene, &adjacency));
+    let roots = scene.hubs.iter().copied().chain(routes::roots(scene, &adjacency));
     let routes = Routes::new(scene, &adjacency, first_link, roots);
     let vertices: Vec<_> = (0..scene.points.len() as u32).filter(|&at| routes.parents[at as usize] != NONE).collect();
-    let mut tracer = Tracer::new(scene, Cover::new(scene, hubs, routes), &vertices);
+    let mut tracer = Tracer::new(scene, Cover::new(scene, routes), &vertices);
 
     let parents = &tracer.cover.routes.parents;
     let runs = nearby::runs(&vertices, |&a, &b| parents[b as usize] == a || parents[a as usize] == b);
@@ -37,8 +37,8 @@ pub fn retrace(scene: &Scene, hubs: &[u32], edges: &mut Vec<Edge>, links: Vec<Ed
     }
 
     for &vertex in &vertices {
-        if tracer.cover.is_bare_root(vertex) && scene.target_face(vertex).is_none() {
-            tracer.question_root(vertex, &balls, &adjacency);
+        if tracer.cover.is_root(vertex) && !scene.is_hub(vertex) && scene.target_face(vertex).is_none() {
+            tracer.drop_root_if_covered(vertex, &balls, &adjacency);
         }
     }
 
@@ -162,8 +162,8 @@ impl<'a> Tracer<'a> {
         self.cover.keep_path(tip);
     }
 
-    /// A root was kept unasked. Gives up its branch if the finished tree covers it.
-    fn question_root(&mut self, root: u32, balls: &Nearby, adjacency: &Adjacency) {
+    /// A root is kept before anything could cover it. So this gives up its branch if the finished tree does.
+    fn drop_root_if_covered(&mut self, root: u32, balls: &Nearby, adjacency: &Adjacency) {
         let (mut branch, mut end) = (Vec::new(), root);
         // A root counts among its own children.
         while self.children[end as usize] == 1 + u32::from(end == root) {
