@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tasks::Worker;
 use tokio::time::Instant;
 
-use crate::{Error, Result};
+use crate::Result;
 
 /// The time to release what is unfinished and to answer, before Lambda kills the call.
 const MARGIN: Duration = Duration::from_secs(10);
@@ -24,12 +24,12 @@ const ENVIRONMENT: [&str; 4] = [
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Batch {
-    records: Vec<Record>,
+    records: Vec<SqsRecord>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Record {
+struct SqsRecord {
     message_id: String,
     receipt_handle: String,
     body: String,
@@ -43,18 +43,18 @@ struct Attributes {
 }
 
 /// Answers Lambda's calls for as long as the process lives.
-pub(crate) async fn serve(worker: &Worker) -> Result {
+pub(crate) async fn serve(worker: &Worker<job::Runner>) -> Result {
     if let Some(name) = ENVIRONMENT.into_iter().find(|name| std::env::var(name).is_err()) {
-        return Err(Error::Refused(format!("--lambda works only inside AWS Lambda, which would have set {name}")));
+        anyhow::bail!("--lambda works only inside AWS Lambda, which would have set {name}");
     }
     let handler = service_fn(|event| async move { Ok::<_, lambda_runtime::Error>(answer(worker, event).await) });
-    lambda_runtime::run(handler).await.map_err(|cause| Error::Refused(format!("cannot reach Lambda: {cause}")))
+    lambda_runtime::run(handler).await.map_err(|cause| anyhow::anyhow!("cannot reach Lambda: {cause}"))
 }
 
 /// Lambda deletes every message that the answer does not name.
-async fn answer(worker: &Worker, event: LambdaEvent<Batch>) -> Value {
+async fn answer(worker: &Worker<job::Runner>, event: LambdaEvent<Batch>) -> Value {
     let left = event.context.deadline().duration_since(SystemTime::now()).unwrap_or_default();
-    let split = |record: Record| {
+    let split = |record: SqsRecord| {
         let receives = record.attributes.approximate_receive_count.parse().unwrap_or(1);
         (record.message_id, Delivery { body: record.body, receipt: Receipt(record.receipt_handle), receives })
     };

@@ -1,32 +1,29 @@
 //! The `skelfleet` command: flags in, text out.
 
-mod budget;
-pub mod commands;
-mod error;
-pub mod flags;
+mod commands;
+pub mod console;
+mod flags;
 mod lambda;
 mod logging;
 mod money;
-mod progress;
-mod published;
 mod signals;
 mod summary;
 mod synthetic;
 mod viewer;
-mod workers;
+mod words;
 
 use std::ffi::OsString;
 
 use clap::Parser;
-pub use error::{Error, Result};
+
+type Result<T = (), E = anyhow::Error> = std::result::Result<T, E>;
 
 /// Skeletonize a brain segmentation of any size, on a laptop or a fleet.
 #[derive(Debug, Parser)]
 #[command(name = "skelfleet", version, after_help = "Start with `skelfleet demo`.")]
-pub struct Cli {
-    /// What to do.
+struct Cli {
     #[command(subcommand)]
-    pub command: commands::Command,
+    command: commands::Command,
     #[command(flatten)]
     logging: logging::Flags,
 }
@@ -41,23 +38,24 @@ pub fn main(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
         }
     };
     cli.logging.start(matches!(cli.command, commands::Command::Work(_)));
-    match block_on(cli.command.run()) {
+    match block_on(cli.command.run()).unwrap_or_else(|error| Err(error.into())) {
         Ok(()) => 0,
         Err(error) => {
             note!("error: {error}");
-            error.exit_code()
+            // As a shell reports a signal.
+            error.downcast_ref().map_or(1, |signals::Interrupted(signal)| 128 + signal)
         }
     }
 }
 
 /// Runs a command on a runtime of its own.
-pub fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
+pub fn block_on<T>(command: impl Future<Output = T>) -> std::io::Result<T> {
     // These threads only move bytes and renew leases. Two, so that one long step cannot hold up a lease.
     let threads = std::thread::available_parallelism().map_or(2, |cores| (cores.get() / 4).max(2));
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let result = runtime.block_on(command);
     runtime.shutdown_background();
-    result
+    Ok(result)
 }
 
 /// Writes a line of results to stdout. Unlike `println!`, it does not panic when the reader has gone.

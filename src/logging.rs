@@ -5,7 +5,7 @@ use tracing::{Level, level_filters::LevelFilter};
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-enum Format {
+enum LogFormat {
     Text,
     Json,
 }
@@ -18,15 +18,9 @@ pub(crate) struct Flags {
     #[arg(long, global = true, env = "SKELFLEET_LOG_LEVEL", value_name = "LEVEL", display_order = 1000)]
     log_level: Option<LevelFilter>,
     /// How each line is written
-    #[arg(
-        long,
-        global = true,
-        env = "SKELFLEET_LOG_FORMAT",
-        value_name = "FORMAT",
-        default_value = "text",
-        display_order = 1001
-    )]
-    log_format: Format,
+    #[arg(long, global = true, env = "SKELFLEET_LOG_FORMAT", value_name = "FORMAT", display_order = 1001)]
+    #[arg(default_value = "text")]
+    log_format: LogFormat,
 }
 
 impl Flags {
@@ -37,8 +31,8 @@ impl Flags {
         let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
         // A host program may have set its own.
         match self.log_format {
-            Format::Text => ours.with(lines).try_init().ok(),
-            Format::Json => ours.with(lines.json().flatten_event(true).with_span_list(false)).try_init().ok(),
+            LogFormat::Text => ours.with(lines).try_init().ok(),
+            LogFormat::Json => ours.with(lines.json().flatten_event(true).with_span_list(false)).try_init().ok(),
         };
     }
 }

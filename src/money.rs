@@ -1,16 +1,13 @@
 //! Estimates and accounts in words.
 
-use cost::{Estimate, Quote, dollars};
+use cost::{Account, Estimate, Quote, dollars};
 use indicatif::{DecimalBytes, HumanCount};
-use tasks::Account;
 
-use crate::summary::{count, duration};
+use crate::words::{count, duration};
 
 /// The price, what it rests on, and the advice.
 pub(crate) fn estimate_in_brief(estimate: &Estimate) -> Vec<String> {
-    let mut lines = headline(estimate);
-    lines.extend(estimate.advice.iter().cloned());
-    lines
+    [headline(estimate), estimate.advice.clone()].concat()
 }
 
 /// The same, with the bill and the other fleets.
@@ -61,9 +58,11 @@ pub(crate) fn estimate_in_full(estimate: &Estimate) -> Vec<String> {
 
 fn headline(estimate: &Estimate) -> Vec<String> {
     let [low, high] = estimate.total_usd_interval.map(dollars);
-    let interval = estimate.sample.map_or(String::new(), |_| format!(" (90% interval {low} to {high})"));
-    let memory =
-        estimate.peak_memory_bytes.map_or(String::new(), |bytes| format!(", and about {} a task", DecimalBytes(bytes)));
+    let interval =
+        estimate.sample.filter(|_| low != high).map_or(String::new(), |_| format!(" (90% interval {low} to {high})"));
+    let memory = estimate
+        .peak_memory_bytes
+        .map_or(String::new(), |bytes| format!(". One task takes about {} of memory", DecimalBytes(bytes)));
     let basis = estimate.sample.map_or("Nothing was measured".into(), |sample| {
         format!("Sampled {} in {}", count(sample.tasks, "task"), duration(sample.seconds))
     });

@@ -1,7 +1,11 @@
 //! The requests to stop: SIGTERM, which is how schedulers preempt, and Ctrl-C.
 
+/// The number of the signal that stopped a run.
+#[derive(Debug, derive_more::Display)]
+#[display("{}", job::Error::Interrupted)]
+pub(crate) struct Interrupted(pub u8);
+
 /// Starts listening at once. The future gives the number of the first signal.
-#[cfg(unix)]
 pub(crate) fn listen() -> std::io::Result<impl Future<Output = u8>> {
     use tokio::signal::unix::{SignalKind, signal};
 
@@ -12,10 +16,4 @@ pub(crate) fn listen() -> std::io::Result<impl Future<Output = u8>> {
             _ = terminate.recv() => 15,
         }
     })
-}
-
-/// Gives the number of SIGINT after Ctrl-C.
-#[cfg(not(unix))]
-pub(crate) fn listen() -> std::io::Result<impl Future<Output = u8>> {
-    Ok(async { tokio::signal::ctrl_c().await.map_or(0, |()| 2) })
 }

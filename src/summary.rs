@@ -1,27 +1,10 @@
 //! Jobs in words.
 
-use std::time::Duration;
-
 use indicatif::{HumanBytes, HumanCount};
-use tasks::{Job, Link, Outcome, Progress, Report, Status, Usage};
+use job::{Job, Link, Report, TargetCounts};
+use tasks::{Progress, Usage};
 
-/// How many failures are named before "and N more".
-const MOST_NAMED: usize = 5;
-
-/// A number with its noun: "1 task", "2,000 tasks".
-pub(crate) fn count(number: impl Into<u64>, noun: &str) -> String {
-    let number = number.into();
-    format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })
-}
-
-pub(crate) fn duration(seconds: f64) -> String {
-    match Duration::try_from_secs_f64(seconds).unwrap_or_default().as_secs() {
-        0..10 => format!("{seconds:.2} s"),
-        whole @ 10..120 => format!("{whole} s"),
-        whole @ 120..7200 => format!("{} min", whole / 60),
-        _ => format!("{:.1} h", seconds / 3600.0),
-    }
-}
+use crate::words::{count, duration};
 
 pub(crate) fn progress_line(progress: &Progress) -> String {
     let done = HumanCount(progress.done.min(progress.tasks).into());
@@ -37,11 +20,9 @@ pub(crate) fn progress_line(progress: &Progress) -> String {
 
 /// Says what one file a label will cost, if the job writes those.
 pub(crate) fn state_unsharded_cost(job: &Job) {
-    let (spec, geometry) = (job.spec(), &job.spec().geometry);
-    if spec.merge.unsharded {
-        let voxels: f64 =
-            (0..3).map(|axis| f64::from(geometry.exclusive_max[axis] - geometry.inclusive_min[axis])).product();
-        let objects = (voxels / (spec.teasar.dust_threshold as f64 + 1.0)) as u64;
+    let spec = &job.spec().forge;
+    if job.spec().merge.unsharded {
+        let objects = spec.geometry.forged.count() / spec.teasar.dust_threshold.saturating_add(1);
         let dollars_a_put =
             cost::Prices::with_overrides("").map_or(0.0, |prices| prices.stores["aws"].put_thousand / 1e3);
         let most = spec.labels.as_ref().map_or(objects, |labels| objects.min(labels.len() as u64));
@@ -77,7 +58,7 @@ pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
     if result.skeletons > 0 && !left_out.is_empty() {
         lines.push(format!("Left out: {}.", left_out.join(", ")));
     }
-    match (report.empty_tasks == report.forge_tasks, &report.spec.labels) {
+    match (report.empty_tasks == report.forge_tasks, &report.spec.forge.labels) {
         (true, None) => lines.push("There is no skeleton: every voxel is background.".into()),
         (true, Some(_)) => lines.push("There is no skeleton: no voxel has any of --labels.".into()),
         // It would blame the dust threshold.
@@ -100,8 +81,8 @@ pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
     lines
 }
 
-fn targets_line(counts: tasks::TargetCounts) -> String {
-    let tasks::TargetCounts { given, reached, outside_volume, outside_labels } = counts;
+fn targets_line(counts: TargetCounts) -> String {
+    let TargetCounts { given, reached, outside_volume, outside_labels } = counts;
     let rest = given.saturating_sub(reached + outside_volume + outside_labels);
     let causes = [
         (outside_volume, "outside the volume"),
@@ -124,25 +105,4 @@ fn link_line(link: &Link) -> Option<String> {
 pub(crate) fn time_line(usage: &Usage) -> String {
     let stages = usage.seconds.stages().map(|(stage, seconds)| format!("{stage} {}", duration(seconds)));
     format!("Time in tasks: {}", stages.join(", "))
-}
-
-/// Why a job ended short, or which tasks an open one has set aside.
-pub(crate) fn failure_lines(status: &Status) -> Vec<String> {
-    let named = status.failures.iter().map(|failure| format!("{}: {}", failure.task, failure.cause));
-    let more = (status.tasks_failed as usize).checked_sub(MOST_NAMED).filter(|&more| more > 0);
-    status.cause.iter().cloned().chain(named.take(MOST_NAMED)).chain(more.map(|n| format!("and {n} more"))).collect()
-}
-
-/// The error of a local run that ended short.
-pub(crate) fn ending(job: &Job, status: &Status) -> String {
-    let (out, causes) = (job.location(), failure_lines(status));
-    match (status.outcome, &causes[..]) {
-        (Some(Outcome::Cancelled), _) => format!("the job was cancelled; `skelfleet retry {out}` goes on with it"),
-        (Some(Outcome::OverBudget), _) => causes.join("\n"),
-        (_, [cause]) => format!("{cause}\nThe job in {out} is unfinished. Mend that, and the same command resumes it."),
-        _ => format!(
-            "tasks failed:\n  {}\nThe job in {out} is unfinished. Mend them, and the same command resumes it.",
-            causes.join("\n  ")
-        ),
-    }
 }

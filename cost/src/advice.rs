@@ -1,5 +1,7 @@
 //! Says what dominates a bill, and what would lower it.
 
+use fragment::Geometry;
+
 use crate::{Estimate, GB, Layout};
 
 /// An item is worth a remark from this share of the bill.
@@ -30,31 +32,29 @@ pub fn advise(estimate: &Estimate, layout: &Layout) -> Vec<String> {
             triple(layout.chunk),
         ));
     }
-    let is_cut = |axis: usize| layout.size[axis] > layout.shape[axis].saturating_add(1);
-    if (0..3).any(|axis| is_cut(axis) && !layout.shape[axis].is_multiple_of(layout.chunk[axis])) {
+    let Geometry { shape, resolution: [x, y, z], .. } = layout.geometry;
+    let is_cut = |axis: usize| layout.geometry.task_grid()[axis] > 1;
+    if (0..3).any(|axis| is_cut(axis) && !shape[axis].is_multiple_of(layout.chunk[axis])) {
         let nearest = |axis: usize| {
             let chunk = layout.chunk[axis];
-            (layout.shape[axis].saturating_add(chunk / 2) / chunk).max(1) * chunk
+            (shape[axis].saturating_add(chunk / 2) / chunk).max(1) * chunk
         };
-        let better =
-            Layout { shape: [0, 1, 2].map(|a| if is_cut(a) { nearest(a) } else { layout.shape[a] }), ..*layout };
+        let better_shape = [0, 1, 2].map(|a| if is_cut(a) { nearest(a) } else { shape[a] });
+        let better = Layout { geometry: Geometry { shape: better_shape, ..layout.geometry }, ..*layout };
         let saved = 1.0 - better.chunks_read() / layout.chunks_read();
         // A far larger task might not fit in memory.
-        let growth: f64 = (0..3).map(|axis| f64::from(better.shape[axis]) / f64::from(layout.shape[axis])).product();
-        let voxels: f64 = better.shape.iter().map(|&side| f64::from(side)).product();
+        let growth: f64 = (0..3).map(|axis| f64::from(better_shape[axis]) / f64::from(shape[axis])).product();
+        let voxels: f64 = better_shape.iter().map(|&side| f64::from(side)).product();
         if saved > 0.1 && (growth < 1.25 || voxels <= 512f64.powi(3)) {
             advice.push(format!(
                 "The task shape is out of step with chunks of {}. --shape {} would read {:.0}% fewer chunks.",
                 triple(layout.chunk),
-                triple(better.shape),
+                triple(better_shape),
                 100.0 * saved,
             ));
         }
     }
-    if let Some([x, y, z]) = layout.resolution
-        && x * y * z < FINE_ENOUGH.powi(3) / 2.0
-        && estimate.tasks > 1
-    {
+    if x * y * z < FINE_ENOUGH.powi(3) / 2.0 && estimate.tasks > 1 {
         advice.push(format!(
             "Voxels of {x}×{y}×{z} nm are finer than most skeletons need. Each coarser --mip has 4 to 8 times fewer, \
              but loses neurites that are thinner than its voxels."

@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Bill, Error, HOUR, Layout, Place, Prices, Rates, Requests, Schedule, Target, Used, Workload};
-use crate::{advice::advise, overhead};
+use crate::{Bill, Error, HOUR, Place, Prices, Rates, Requests, Sampled, Schedule, Target, Used, Workload, overhead};
 
 /// In workers.
 const FLEET_SIZES: [u32; 13] = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000];
@@ -14,7 +13,7 @@ const WORTH_SAVING: f64 = 0.1;
 
 /// Where and at what prices a job would run.
 #[derive(Clone, Debug)]
-pub struct Setting {
+pub struct Scenario {
     /// The price list.
     pub prices: Prices,
     /// The target to price in full.
@@ -112,20 +111,7 @@ pub struct Quote {
     pub total_usd: f64,
 }
 
-/// The sample behind an estimate.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Sampled {
-    /// The cutouts that were skeletonized.
-    pub tasks: u64,
-    /// The cutouts of which one chunk was looked at.
-    pub probes: u64,
-    /// What chose them.
-    pub seed: u64,
-    /// How long it took.
-    pub seconds: f64,
-}
-
-impl Setting {
+impl Scenario {
     /// The prices that apply on the chosen target.
     pub fn rates(&self) -> Result<Rates, Error> {
         Ok(Rates::new(&self.prices, self.prices.target(&self.target)?, self.input, self.output))
@@ -168,26 +154,26 @@ impl Setting {
 }
 
 impl Estimate {
-    /// Prices a job.
-    pub fn new(workload: &Workload, layout: &Layout, setting: &Setting) -> Result<Self, Error> {
-        let (target, rates) = (setting.prices.target(&setting.target)?, setting.rates()?);
-        let (fleets, chosen) = setting.quotes(workload, &setting.target, target);
-        let (schedule, used, usd) = setting.price(workload, target, chosen.vcpus);
+    /// Prices a workload. [`crate::Forecast::price`] adds the advice.
+    pub fn new(workload: &Workload, scenario: &Scenario) -> Result<Self, Error> {
+        let (target, rates) = (scenario.prices.target(&scenario.target)?, scenario.rates()?);
+        let (fleets, chosen) = scenario.quotes(workload, &scenario.target, target);
+        let (schedule, used, usd) = scenario.price(workload, target, chosen.vcpus);
         let ends = [-1.0, 1.0].map(|side| workload.at_end(side));
-        let phase_cost = |(number, phase): (usize, &crate::Phase)| PhaseCost {
+        let phase_cost = |(number, phase): (usize, &crate::PhaseLoad)| PhaseCost {
             name: phase.name.clone(),
             tasks: phase.tasks,
             cpu_hours: phase.cpu_seconds / HOUR,
             wall_seconds: schedule.phase_seconds[number],
             usd: schedule.busy_seconds[number] / HOUR * rates.vcpu_hour,
         };
-        let best = |(name, target): (&String, &Target)| setting.quotes(workload, name, target).1;
-        let mut estimate = Self {
+        let best = |(name, target): (&String, &Target)| scenario.quotes(workload, name, target).1;
+        Ok(Self {
             tasks: workload.phases.first().map_or(0, |forge| forge.tasks),
             cpu_hours: workload.cpu_seconds() / HOUR,
             cpu_hours_interval: ends.each_ref().map(|end| end.cpu_seconds() / HOUR),
             total_usd: usd.total(),
-            total_usd_interval: ends.each_ref().map(|end| setting.price(end, target, chosen.vcpus).2.total()),
+            total_usd_interval: ends.each_ref().map(|end| scenario.price(end, target, chosen.vcpus).2.total()),
             usd,
             phases: workload.phases.iter().enumerate().map(phase_cost).collect(),
             target: chosen.target,
@@ -202,13 +188,11 @@ impl Estimate {
             result_bytes: workload.result_bytes,
             result_usd_a_month: rates.month_of(workload.result_bytes),
             fleets,
-            targets: setting.prices.targets.iter().map(best).collect(),
+            targets: scenario.prices.targets.iter().map(best).collect(),
             advice: Vec::new(),
-            prices_date: setting.prices.date.clone(),
-            prices_region: setting.prices.region.clone(),
-            sample: None,
-        };
-        estimate.advice = advise(&estimate, layout);
-        Ok(estimate)
+            prices_date: scenario.prices.date.clone(),
+            prices_region: scenario.prices.region.clone(),
+            sample: workload.sample,
+        })
     }
 }

@@ -1,12 +1,14 @@
-//! A pure model: a plan, samples and prices in, dollars and hours out. No I/O, and no clock.
+//! The one model of requests, time and dollars. No I/O, and no clock.
 //!
-//! A [`Sample`] says which tasks to try and scales what they took to the whole job. That gives a [`Workload`], which
+//! A [`Sample`] says which tasks to try. A [`Forecast`] scales what they took to a [`Workload`], which
 //! [`Schedule::new`] spreads over a fleet and [`Estimate::new`] prices. [`Rates::bill`] prices both what is expected
 //! and what a job has really used.
 
+mod account;
 mod advice;
 mod bill;
 mod estimate;
+mod forecast;
 mod order;
 mod overhead;
 mod prices;
@@ -14,12 +16,15 @@ mod sample;
 mod schedule;
 mod workload;
 
+pub use account::{Account, Billing, Expected};
 pub use bill::{Bill, Rates, Used, dollars};
-pub use estimate::{Estimate, PhaseCost, Quote, Sampled, Setting};
+pub use estimate::{Estimate, PhaseCost, Quote, Scenario};
+pub use forecast::{Forecast, Trial, WhatIf, merge_step};
 pub use prices::{Error, Place, Prices, StorePrices, Target};
 pub use sample::{Sample, Total};
 pub use schedule::Schedule;
-pub use workload::{Layout, Phase, Requests, Workload};
+pub use workload::{Layout, PhaseLoad, Requests, Sampled, Workload};
 
 const HOUR: f64 = 3600.0;
+const KEYS_A_PAGE: f64 = 1000.0;
 const GB: f64 = 1e9;

@@ -1,9 +1,28 @@
 //! How long a fleet takes over a job, and how long its workers are billed.
 
-use crate::{HOUR, Phase, Target, Workload, overhead::barrier_seconds};
+use std::time::Duration;
+
+use tasks::timing::{DEFAULT_LEASE, look_interval};
+
+use crate::{HOUR, KEYS_A_PAGE, PhaseLoad, Requests, Target, Workload};
 
 /// Downloads run this many tasks ahead, so that much of a task's wait is hidden.
 const TASKS_AHEAD: f64 = 8.0;
+
+pub fn duration(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
+}
+
+/// The time between two looks at a phase that has run this long. SQS hides a message for whole seconds.
+pub fn pause(tasks: u64, elapsed: f64) -> f64 {
+    look_interval(tasks as u32, duration(elapsed), DEFAULT_LEASE).as_secs_f64().max(1.0)
+}
+
+/// From a phase's last task to the next phase's first: half a pause, a listing, and a few round trips.
+fn barrier_seconds(target: &Target, tasks: u64, elapsed: f64) -> f64 {
+    let look = Requests { gets: 4.0, lists: 2.0 + tasks as f64 / KEYS_A_PAGE, ..Requests::default() };
+    target.cloud.as_ref().map_or(0.0, |_| pause(tasks, elapsed) / 2.0 + look.seconds())
+}
 
 /// A job on a fleet.
 #[derive(Clone, Debug)]
@@ -23,7 +42,7 @@ pub struct Schedule {
 impl Schedule {
     /// Runs the phases in order on up to `vcpus` vCPUs, each of which is taken to work alone.
     pub fn new(workload: &Workload, target: &Target, vcpus: u32) -> Self {
-        let fleet = Fleet { target, size: vcpus.into() };
+        let fleet = Workers { target, size: vcpus.into() };
         let (mut now, mut ends, mut phase_seconds, mut busy_seconds) = (target.start_seconds, vec![], vec![], vec![]);
         for phase in &workload.phases {
             let mean = target.task_seconds(phase);
@@ -52,25 +71,25 @@ impl Schedule {
 
 impl Target {
     /// How long a task of this phase holds a worker, on average.
-    fn task_seconds(&self, phase: &Phase) -> f64 {
+    fn task_seconds(&self, phase: &PhaseLoad) -> f64 {
         let each = 1.0 / phase.tasks as f64;
         let cpu = phase.cpu_seconds * each * self.speed_factor;
-        let wait = self.cloud.as_ref().map_or(0.0, |_| (phase.input + phase.output).times(each).seconds());
+        let wait = self.cloud.as_ref().map_or(0.0, |_| ((phase.input + phase.output) * each).seconds());
         if phase.downloads_ahead && self.bills_idle { cpu.max(wait / TASKS_AHEAD) } else { cpu + wait }
     }
 
-    pub(crate) fn slowest_seconds(&self, phase: &Phase) -> f64 {
+    pub(crate) fn slowest_seconds(&self, phase: &PhaseLoad) -> f64 {
         Lengths::new(&phase.lengths, self.task_seconds(phase)).longest()
     }
 }
 
 /// Here a worker is one vCPU.
-struct Fleet<'a> {
+struct Workers<'a> {
     target: &'a Target,
     size: f64,
 }
 
-impl Fleet<'_> {
+impl Workers<'_> {
     fn burst(&self) -> f64 {
         self.size.min(f64::from(self.target.launch_burst) * f64::from(self.target.vcpus))
     }
@@ -95,7 +114,7 @@ impl Fleet<'_> {
     }
 
     /// The time until the last task starts, and then the tail.
-    fn phase_seconds(&self, phase: &Phase, mean: f64, start: f64) -> f64 {
+    fn phase_seconds(&self, phase: &PhaseLoad, mean: f64, start: f64) -> f64 {
         let (tasks, lengths) = (phase.tasks as f64, Lengths::new(&phase.lengths, mean));
         if mean <= 0.0 {
             return 0.0;

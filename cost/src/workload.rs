@@ -1,11 +1,9 @@
 //! What a job has to do, whichever fleet does it.
 
-use std::ops::Add;
-
 use serde::Serialize;
 
 /// Requests to an object store, and the bytes that they move.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, derive_more::Add, derive_more::Mul)]
 pub struct Requests {
     /// GET and HEAD.
     pub gets: f64,
@@ -25,21 +23,6 @@ impl Requests {
     const IN_FLIGHT: f64 = 32.0;
     const BYTES_A_SECOND: f64 = 80e6;
 
-    /// So many times as many.
-    pub fn times(self, factor: f64) -> Self {
-        self.zip(self, |count, _| count * factor)
-    }
-
-    fn zip(self, other: Self, join: impl Fn(f64, f64) -> f64) -> Self {
-        Self {
-            gets: join(self.gets, other.gets),
-            puts: join(self.puts, other.puts),
-            lists: join(self.lists, other.lists),
-            bytes_read: join(self.bytes_read, other.bytes_read),
-            bytes_written: join(self.bytes_written, other.bytes_written),
-        }
-    }
-
     /// How long one task waits for these. Pages of a listing come one after another.
     pub(crate) fn seconds(&self) -> f64 {
         let rounds = ((self.gets + self.puts) / Self::IN_FLIGHT).max((self.gets + self.puts).min(4.0));
@@ -47,17 +30,9 @@ impl Requests {
     }
 }
 
-impl Add for Requests {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        self.zip(other, f64::add)
-    }
-}
-
 /// Tasks that may run side by side. The next phase waits for the last of them.
 #[derive(Clone, Debug, Default)]
-pub struct Phase {
+pub struct PhaseLoad {
     /// What reports call it.
     pub name: String,
     /// How many there are, at least 1.
@@ -78,7 +53,7 @@ pub struct Phase {
 #[derive(Clone, Debug, Default)]
 pub struct Workload {
     /// In order, the forge first.
-    pub phases: Vec<Phase>,
+    pub phases: Vec<PhaseLoad>,
     /// The half width of the 90% interval of CPU time, as a share of it.
     pub cpu_error: f64,
     /// The same for the GETs of the segmentation.
@@ -91,6 +66,8 @@ pub struct Workload {
     pub scratch_bytes: u64,
     /// What one task takes at most, if that was measured.
     pub peak_memory_bytes: Option<u64>,
+    /// What was measured, or `None` for a what-if.
+    pub sample: Option<Sampled>,
 }
 
 impl Workload {
@@ -103,7 +80,7 @@ impl Workload {
     pub(crate) fn at_end(&self, side: f64) -> Self {
         let [cpu, gets, bytes] =
             [self.cpu_error, self.get_error, self.byte_error].map(|error| (1.0 + side * error).max(0.0));
-        let scale = |phase: &Phase| Phase {
+        let scale = |phase: &PhaseLoad| PhaseLoad {
             cpu_seconds: phase.cpu_seconds * cpu,
             input: Requests {
                 gets: phase.input.gets * gets,
@@ -116,29 +93,37 @@ impl Workload {
     }
 }
 
-/// How the input is stored and cut. Every triple is x, y, z.
+/// The sample behind an estimate.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Sampled {
+    /// The cutouts that were skeletonized.
+    pub tasks: u64,
+    /// The cutouts of which one chunk was looked at.
+    pub probes: u64,
+    /// What chose them.
+    pub seed: u64,
+    /// How long it took.
+    pub seconds: f64,
+}
+
+/// How the input is stored and cut.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
-    /// The first voxel of the job, counted from the volume's first.
-    pub start: [u32; 3],
-    /// The job's voxels.
-    pub size: [u32; 3],
-    /// A task's voxels, without its overlap.
-    pub shape: [u32; 3],
+    /// The volume and its tasks.
+    pub geometry: fragment::Geometry,
     /// A chunk's voxels.
     pub chunk: [u32; 3],
     /// Whether many chunks share a file.
     pub sharded: bool,
-    /// A voxel's size in nm, if it is known.
-    pub resolution: Option<[f64; 3]>,
 }
 
 impl Layout {
     /// The chunks that all tasks touch together. Each task reads one more voxel on its high sides.
     pub fn chunks_read(&self) -> f64 {
         let along = |axis: usize| {
-            let [start, size, shape, chunk] =
-                [self.start, self.size, self.shape, self.chunk].map(|v| u64::from(v[axis]));
+            let fragment::Geometry { forged, shape, .. } = self.geometry;
+            let (start, size) = (forged.inclusive_min[axis] as u64, forged.shape()[axis] as u64);
+            let [shape, chunk] = [shape[axis], self.chunk[axis]].map(u64::from);
             let firsts = (start..start + (size - 1).max(1)).step_by(shape as usize);
             firsts.map(|first| (first + shape + 1).min(start + size).div_ceil(chunk) - first / chunk).sum::<u64>()
         };

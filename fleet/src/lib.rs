@@ -16,6 +16,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a fleet cannot be used.
 #[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages name the fields")]
 pub enum Error {
     /// The queue's tags are not what this release's module writes.
     #[error("the queue's tag {0}; use one release of skelfleet and of its Terraform module")]
@@ -28,12 +29,7 @@ pub enum Error {
     Credentials(String),
     /// A call failed.
     #[error("{action} failed: {cause}")]
-    Call {
-        /// The call's name.
-        action: &'static str,
-        /// What went wrong.
-        cause: String,
-    },
+    Call { action: &'static str, cause: String },
 }
 
 /// Where workers run.

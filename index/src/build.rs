@@ -70,7 +70,7 @@ impl Builder {
         let insert =
             |statement, values: &[&dyn rusqlite::ToSql]| self.connection.prepare_cached(statement)?.execute(values);
         insert("INSERT INTO index_files VALUES (?, ?)", params![id, file.name])?;
-        if let Some(bounds) = file.boxes.iter().map(|entry| entry.1).reduce(crate::Bounds::union) {
+        if let Some(bounds) = file.boxes.iter().map(|entry| entry.1).reduce(crate::NanometreBox::union) {
             let [x0, y0, z0, x1, y1, z1] = bounds.to_array();
             insert("INSERT INTO file_bounds VALUES (?, ?, ?, ?, ?, ?, ?)", params![id, x0, x1, y0, y1, z0, z1])?;
             insert("INSERT INTO file_boxes VALUES (?, ?)", params![id, boxes::pack(&file.boxes)])?;

@@ -37,33 +37,7 @@ pub enum Error {
 }
 
 /// A box in nanometres.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Bounds {
-    /// The low corner.
-    pub inclusive_min: [i64; 3],
-    /// The high corner.
-    pub exclusive_max: [i64; 3],
-}
-
-impl Bounds {
-    /// The least box that holds both.
-    pub fn union(self, other: Self) -> Self {
-        Self {
-            inclusive_min: std::array::from_fn(|axis| self.inclusive_min[axis].min(other.inclusive_min[axis])),
-            exclusive_max: std::array::from_fn(|axis| self.exclusive_max[axis].max(other.exclusive_max[axis])),
-        }
-    }
-
-    /// The low corner and then the high one.
-    pub fn to_array(self) -> [i64; 6] {
-        std::array::from_fn(|at| [self.inclusive_min, self.exclusive_max][at / 3][at % 3])
-    }
-
-    /// Whether the box meets the one from `min` to `max`, which may be a single point.
-    fn meets(&self, min: [f64; 3], max: [f64; 3]) -> bool {
-        (0..3).all(|axis| self.inclusive_min[axis] as f64 <= max[axis] && min[axis] < self.exclusive_max[axis] as f64)
-    }
-}
+pub type NanometreBox = cutout::Bounds<i64>;
 
 /// What the index knows of one skeleton.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,7 +47,7 @@ pub struct Entry {
     /// Its totals.
     pub measures: Measures,
     /// The box around its vertices' voxels.
-    pub bounds: Bounds,
+    pub bounds: NanometreBox,
     /// The ids of the `.spatial` files that list it, in order.
     pub files: Vec<u64>,
 }
@@ -86,7 +60,7 @@ pub struct SpatialFile {
     /// Its name.
     pub name: String,
     /// The box of each skeleton's vertices within it, sorted by label.
-    pub boxes: Vec<(Label, Bounds)>,
+    pub boxes: Vec<(Label, NanometreBox)>,
 }
 
 /// A label as SQLite holds it. Its integers are signed, so labels from 2⁶³ up are negative, and sort first.

@@ -5,7 +5,7 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 use skeleton::{Label, Measures};
 
-use crate::{APPLICATION_ID, Bounds, Entry, Error, Result, VERSION, boxes, stored};
+use crate::{APPLICATION_ID, Entry, Error, NanometreBox, Result, VERSION, boxes, stored};
 
 /// A finished index, open for reading.
 pub struct Index {
@@ -38,7 +38,7 @@ impl Index {
                 branch_points: row.get("branch_points")?,
                 trees: row.get("trees")?,
             };
-            let bounds = Bounds {
+            let bounds = NanometreBox {
                 inclusive_min: [row.get("min_x")?, row.get("min_y")?, row.get("min_z")?],
                 exclusive_max: [row.get("max_x")?, row.get("max_y")?, row.get("max_z")?],
             };
@@ -57,7 +57,9 @@ impl Index {
         let mut rows = files.query(rusqlite::params_from_iter([min, max].as_flattened()))?;
         let mut labels = Vec::new();
         while let Some(row) = rows.next()? {
-            let collect = |label, bounds: Bounds| labels.extend(bounds.meets(min, max).then_some(label));
+            let collect = |label, NanometreBox { inclusive_min: low, exclusive_max: high }| {
+                labels.extend((0..3).all(|a| low[a] as f64 <= max[a] && min[a] < high[a] as f64).then_some(label));
+            };
             if row.get_ref(1)?.as_blob().ok().and_then(|bytes| boxes::unpack(bytes, collect)).is_none() {
                 return Err(Error::Damaged(row.get::<_, i64>(0)?.cast_unsigned()));
             }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use skeleton::{Label, Measures};
-use skelfleet_index::{Bounds, Builder, Entry, Error, Index, SpatialFile, stored};
+use skelfleet_index::{Builder, Entry, Error, Index, NanometreBox, SpatialFile, stored};
 
 /// Files along x, with labels from the whole range of 64 bits. Each label is in `spread` files.
 fn rows(labels: usize, spread: u64) -> (Vec<SpatialFile>, Vec<Entry>) {
@@ -17,7 +17,7 @@ fn rows(labels: usize, spread: u64) -> (Vec<SpatialFile>, Vec<Entry>) {
         let first = random.u64(1..20);
         // Far enough out that the R*Tree's floats are coarser than the boxes.
         let inclusive_min = [(1 << 33) + 1000 * first as i64 + random.i64(0..900), random.i64(-500..500), 0];
-        let bounds = Bounds { inclusive_min, exclusive_max: inclusive_min.map(|min| min + random.i64(1..100)) };
+        let bounds = NanometreBox { inclusive_min, exclusive_max: inclusive_min.map(|min| min + random.i64(1..100)) };
         files[first as usize - 1].boxes.push((label, bounds));
         let measures = Measures { cable_length: random.f64(), vertices: 4, tips: 3, branch_points: 2, trees: 1 };
         entries.push(Entry { label, measures, bounds, files: (first..first + spread).collect() });
@@ -45,8 +45,9 @@ fn answers_as_a_scan_would() {
     assert_eq!(index.entry(Label(2)).unwrap(), None);
     for probe in entries.iter().step_by(10).map(|entry| entry.bounds) {
         let (min, max) = (probe.inclusive_min, probe.exclusive_max);
-        let meets =
-            |bounds: Bounds| (0..3).all(|a| bounds.inclusive_min[a] <= max[a] && min[a] < bounds.exclusive_max[a]);
+        let meets = |bounds: NanometreBox| {
+            (0..3).all(|a| bounds.inclusive_min[a] <= max[a] && min[a] < bounds.exclusive_max[a])
+        };
         let mut expected: Vec<_> =
             entries.iter().filter(|entry| meets(entry.bounds)).map(|entry| entry.label).collect();
         expected.sort_unstable();

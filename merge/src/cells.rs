@@ -1,46 +1,41 @@
-//! Positions in nanometres, and the grid of cells that each have a `.spatial` file.
+//! The grid of cells that each have a `.spatial` file.
 //!
 //! The grid starts at the volume's first voxel even for a job on a sub-box, since that is where CloudVolume looks.
 
 use std::array::from_fn;
 
+use cutout::VolumeBox;
 use foldhash::HashMap;
-use index::Bounds;
-use skeleton::{Point, Skeleton, Voxel};
+use index::NanometreBox;
+use skeleton::{Skeleton, VolumeVoxel};
 
-use crate::Geometry;
+/// The cells of a job.
+pub struct Cells<'a>(pub &'a fragment::Geometry);
 
-impl Geometry {
-    /// The centre of a voxel that is counted from the volume's first.
-    pub fn centre(&self, voxel: &Voxel) -> Point {
-        from_fn(|axis| ((f64::from(voxel.0[axis]) + 0.5) * self.resolution[axis] + self.corner[axis]) as f32)
-    }
-
-    /// The voxels that were forged.
-    pub(crate) fn forged(&self) -> cutout::Bounds<i32> {
-        let [inclusive_min, exclusive_max] =
-            [self.inclusive_min, self.exclusive_max].map(|it| it.map(u32::cast_signed));
-        cutout::Bounds { inclusive_min, exclusive_max }
-    }
-
+impl Cells<'_> {
     /// How many `.spatial` files the job has.
-    pub fn cell_count(&self) -> u64 {
+    pub fn count(&self) -> u64 {
         self.cells().iter().map(|(_, count)| count).product()
     }
 
     /// For each axis, the first cell that the job touches and how many it does.
     fn cells(&self) -> [(u64, u64); 3] {
         from_fn(|axis| {
-            let first = self.inclusive_min[axis] / self.shape[axis];
-            (first.into(), (self.exclusive_max[axis].div_ceil(self.shape[axis]).saturating_sub(first)).max(1).into())
+            let first = self.0.forged.inclusive_min[axis].cast_unsigned() / self.0.shape[axis];
+            (
+                first.into(),
+                (self.0.forged.exclusive_max[axis].cast_unsigned().div_ceil(self.0.shape[axis]).saturating_sub(first))
+                    .max(1)
+                    .into(),
+            )
         })
     }
 
     /// The number of the cell with this voxel, or of the nearest one, and that cell's first voxel.
-    fn cell_of(&self, voxel: [i32; 3]) -> (u64, [i32; 3]) {
+    fn cell_of(&self, voxel: VolumeVoxel) -> (u64, VolumeVoxel) {
         let (cells, mut number, mut first_voxel) = (self.cells(), 0, [0; 3]);
         for axis in (0..3).rev() {
-            let ((first, count), shape) = (cells[axis], u64::from(self.shape[axis]));
+            let ((first, count), shape) = (cells[axis], u64::from(self.0.shape[axis]));
             let cell = (voxel[axis].max(0) as u64 / shape).clamp(first, first + count - 1);
             number = number * count + cell - first;
             first_voxel[axis] = (cell * shape) as i32;
@@ -49,9 +44,9 @@ impl Geometry {
     }
 
     /// The voxels on either side of each place where a straight edge passes from one cell to the next.
-    fn crossings(&self, [Voxel(from), Voxel(to)]: [Voxel; 2]) -> impl Iterator<Item = Voxel> {
+    fn crossings(&self, [from, to]: [VolumeVoxel; 2]) -> impl Iterator<Item = VolumeVoxel> {
         (0..3).flat_map(move |axis| {
-            let side = i64::from(self.shape[axis]);
+            let side = i64::from(self.0.shape[axis]);
             let [first, last] = [from[axis].min(to[axis]), from[axis].max(to[axis])].map(|at| i64::from(at) / side);
             // No edge is longer than this many cells, unless it is garbled.
             (first + 1..=last).take(1 << 16).flat_map(move |cell| {
@@ -59,37 +54,32 @@ impl Geometry {
                 let share = ((cell * side) as f64 - from[axis]) / (to[axis] - from[axis]);
                 // The nudge settles on which side of a cell's edge or corner each of the two lies.
                 [share - 1e-9, share + 1e-9]
-                    .map(|share| Voxel(from_fn(|a| (from[a] + (to[a] - from[a]) * share).floor() as i32)))
+                    .map(|share| from_fn(|a| (from[a] + (to[a] - from[a]) * share).floor() as i32))
             })
         })
     }
 
     /// The box around the skeleton's vertices and edges in each cell that has any, sorted by cell.
-    pub(crate) fn boxes_by_cell(&self, skeleton: &Skeleton) -> Vec<(u64, Bounds)> {
+    pub(crate) fn boxes_of(&self, skeleton: &Skeleton) -> Vec<(u64, NanometreBox)> {
         let ends = skeleton.edges.iter().map(|edge| edge.map(|end| skeleton.vertices[end as usize]));
-        let long = ends.filter(|[a, b]| (0..3).any(|axis| a.0[axis].abs_diff(b.0[axis]) > 1));
+        let long = ends.filter(|[a, b]| (0..3).any(|axis| a[axis].abs_diff(b[axis]) > 1));
         let crossings: Vec<_> = long.flat_map(|ends| self.crossings(ends)).collect();
-        let mut boxes: HashMap<u64, [[i32; 3]; 2]> = HashMap::default();
+        let mut boxes: HashMap<u64, VolumeBox> = HashMap::default();
+        let around = |voxel| VolumeBox::new(voxel, [1; 3]);
         for mut voxels in [&skeleton.vertices[..], &crossings] {
-            while let Some(&Voxel(voxel)) = voxels.split_off_first() {
+            while let Some(&voxel) = voxels.split_off_first() {
                 let (cell, first) = self.cell_of(voxel);
-                let stored = boxes.entry(cell).or_insert([voxel; 2]);
-                let [mut min, mut max] = *stored;
-                let is_inside = |next: &&Voxel| {
-                    (0..3).all(|axis| next.0[axis].wrapping_sub(first[axis]).cast_unsigned() < self.shape[axis])
-                };
-                let (run, rest) = voxels.split_at(voxels.iter().take_while(is_inside).count());
-                for voxel in run.iter().map(|voxel| voxel.0).chain([voxel]) {
-                    (min, max) =
-                        (from_fn(|axis| min[axis].min(voxel[axis])), from_fn(|axis| max[axis].max(voxel[axis])));
-                }
-                (*stored, voxels) = ([min, max], rest);
+                let within = VolumeBox::new(first, self.0.shape.map(|side| side as usize));
+                let (run, rest) = voxels.split_at(voxels.iter().take_while(|&&next| within.contains(next)).count());
+                let stored = boxes.entry(cell).or_insert(around(voxel));
+                (*stored, voxels) =
+                    (run.iter().copied().chain([voxel]).map(around).fold(*stored, VolumeBox::union), rest);
             }
         }
-        let face = |axis: usize, index: f64| index * self.resolution[axis] + self.corner[axis];
-        let bounds = |[min, max]: [[i32; 3]; 2]| Bounds {
-            inclusive_min: from_fn(|axis| face(axis, min[axis].into()).floor() as i64),
-            exclusive_max: from_fn(|axis| face(axis, f64::from(max[axis]) + 1.0).ceil() as i64),
+        let face = |axis: usize, index: f64| index * self.0.resolution[axis] + self.0.corner[axis];
+        let bounds = |voxels: VolumeBox| NanometreBox {
+            inclusive_min: from_fn(|axis| face(axis, voxels.inclusive_min[axis].into()).floor() as i64),
+            exclusive_max: from_fn(|axis| face(axis, voxels.exclusive_max[axis].into()).ceil() as i64),
         };
         let mut boxes: Vec<_> = boxes.into_iter().map(|(cell, corners)| (cell, bounds(corners))).collect();
         boxes.sort_unstable();
@@ -97,14 +87,14 @@ impl Geometry {
     }
 
     /// The name of a cell's file: its bounds in nanometres, with as many decimals as the resolution has.
-    pub(crate) fn cell_file_name(&self, mut cell: u64) -> String {
+    pub(crate) fn file_name(&self, mut cell: u64) -> String {
         let decimals = self.decimals();
         let ranges = self.cells().into_iter().enumerate().map(|(axis, (first, count))| {
-            let shape = u64::from(self.shape[axis]);
+            let shape = u64::from(self.0.shape[axis]);
             let start = (first + cell % count) * shape;
             cell /= count;
-            let [start, end] = [start, (start + shape).min(self.size[axis].into())]
-                .map(|index| (index as i64 + self.voxel_offset[axis]) as f64 * self.resolution[axis]);
+            let [start, end] = [start, (start + shape).min(self.0.size[axis].into())]
+                .map(|index| (index as i64 + self.0.voxel_offset[axis]) as f64 * self.0.resolution[axis]);
             format!("{start:.decimals$}-{end:.decimals$}")
         });
         ranges.collect::<Vec<_>>().join("_") + ".spatial"
@@ -112,6 +102,6 @@ impl Geometry {
 
     fn decimals(&self) -> usize {
         let decimals = |size: &f64| size.to_string().split_once('.').map_or(0, |(_, digits)| digits.len());
-        self.resolution.iter().map(decimals).max().unwrap_or(0)
+        self.0.resolution.iter().map(decimals).max().unwrap_or(0)
     }
 }

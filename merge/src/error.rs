@@ -9,38 +9,20 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a step failed.
 #[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages name the fields")]
 pub enum Error {
     /// A request failed. It may be transient.
     #[error(transparent)]
     Store(#[from] store::Error),
     /// Delete this fragment, forge it again, and repeat the step.
     #[error("the fragment of task {task} is damaged: {cause}")]
-    DamagedFragment {
-        /// The forge task that made it.
-        task: u32,
-        /// What is wrong with it.
-        cause: &'static str,
-    },
+    DamagedFragment { task: u32, cause: &'static str },
     /// A file that an earlier step wrote cannot be used, and making it again did not help.
     #[error("{file} is damaged: {cause}")]
-    Damaged {
-        /// The step that wrote it.
-        step: Step,
-        /// The task that wrote it.
-        task: u32,
-        /// Where it is.
-        file: String,
-        /// What is wrong with it.
-        cause: &'static str,
-    },
+    Damaged { step: Step, task: u32, file: String, cause: &'static str },
     /// A file is from a later release.
     #[error("{file} has format version {version}, which this release cannot read; upgrade skelfleet")]
-    Version {
-        /// Where it is.
-        file: String,
-        /// The version that it states.
-        version: u32,
-    },
+    Version { file: String, version: u32 },
     /// A step was run too soon.
     #[error("the {0:?} step has not finished")]
     Unfinished(Step),
@@ -49,22 +31,10 @@ pub enum Error {
     NoSuchTask(Step, u32),
     /// The local disk failed.
     #[error("cannot build the index in {}: {cause}", folder.display())]
-    Scratch {
-        /// Where the index was being built.
-        folder: PathBuf,
-        /// What went wrong.
-        cause: Box<dyn std::error::Error + Send + Sync>,
-    },
+    Scratch { folder: PathBuf, cause: Box<dyn std::error::Error + Send + Sync> },
     /// A setting has no meaning.
     #[error("--{name} is {value}, but must be {rule}")]
-    Setting {
-        /// The setting's flag, without dashes in front.
-        name: &'static str,
-        /// What it was.
-        value: f64,
-        /// What it may be.
-        rule: &'static str,
-    },
+    Setting { name: &'static str, value: f64, rule: &'static str },
 }
 
 impl Error {

@@ -1,13 +1,10 @@
 //! Where each task's output lies, and how later steps read it.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use futures::{Stream, StreamExt};
 use store::{Bytes, Store};
 
-use crate::container::{self, Extent, Fault, MISSING};
-use crate::{Error, Merger, Result, Step, fragment};
+use crate::{Error, Merger, Result, Step};
+use fragment::container::{self, Fault, MISSING, SectionEntry};
 
 /// Requests that one task has in flight.
 pub const IN_FLIGHT: usize = 32;
@@ -35,25 +32,11 @@ pub fn in_order<T, F: Future<Output = Result<T>>>(
     futures::stream::iter(tasks).map(numbered).buffered(in_flight)
 }
 
-/// Set when nobody waits for a computation any more.
-#[derive(Clone, Default)]
-pub struct Abandoned(Arc<AtomicBool>);
-
-impl Abandoned {
-    pub fn is_set(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-}
-
-struct SetOnDrop(Abandoned);
-
-impl Drop for SetOnDrop {
-    fn drop(&mut self) {
-        self.0.0.store(true, Ordering::Relaxed);
-    }
-}
-
 impl Merger {
+    pub(crate) fn forge_tasks(&self) -> u32 {
+        self.geometry.task_count() as u32
+    }
+
     /// The file whose existence says that a task is done.
     pub(crate) fn output(&self, step: Step, task: u32) -> (&Store, String) {
         match (step, folder(step)) {
@@ -91,26 +74,10 @@ impl Merger {
         }
     }
 
-    /// Computes on the pool, so that requests and leases go on meanwhile.
-    pub(crate) async fn compute<T: Send + 'static>(&self, work: impl FnOnce(&Abandoned) -> T + Send + 'static) -> T {
-        let (abandoned, pool) = (Abandoned::default(), self.pool.clone());
-        let _waiting = SetOnDrop(abandoned.clone());
-        let work = move || match pool {
-            Some(pool) => pool.install(|| work(&abandoned)),
-            None => rayon::scope(|_| work(&abandoned)),
-        };
-        match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-            Ok(result) => result,
-            Err(Ok(panic)) => std::panic::resume_unwind(panic),
-            // The runtime is shutting down, and is about to drop this future.
-            Err(Err(_)) => std::future::pending().await,
-        }
-    }
-
     /// The records and the notes of a forge task.
     pub(crate) async fn read_fragment(&self, task: u32) -> Result<(Bytes, Vec<u8>)> {
         let file = self.fragments.get(&fragment::key(task)).await?;
-        let decoded = self.compute(move |_| fragment::decode(&file.ok_or(MISSING)?, task)).await;
+        let decoded = self.threads.compute(move |_| fragment::decode(&file.ok_or(MISSING)?, task)).await;
         decoded.map_err(|fault| self.blame_fragment(task, fault))
     }
 
@@ -128,7 +95,7 @@ impl Merger {
         &self,
         step: Step,
         task: u32,
-        extent: Extent,
+        extent: SectionEntry,
         at_hand: Option<Bytes>,
     ) -> Result<Bytes> {
         let (store, key) = self.output(step, task);
@@ -137,7 +104,7 @@ impl Merger {
                 Some(stored) => stored,
                 None => extent.fetch(store, &key).await?,
             };
-            self.compute(move |_| extent.unpack(&stored)).await
+            self.threads.compute(move |_| extent.unpack(&stored)).await
         };
         read.await.map_err(|fault| self.blame(step, task, fault))
     }

@@ -1,14 +1,9 @@
 //! One label's records to its finished skeleton.
 
-use index::{Bounds, Entry};
+use index::{Entry, NanometreBox};
 use skeleton::{Label, Pieces};
 
-use crate::{Merger, Report};
-
-/// A label with more vertices is kept without clean-up, which would not fit in memory.
-pub const MOST_VERTICES_CLEANED: u64 = 5_000_000;
-/// A label with more vertices gets no skeleton.
-pub const MOST_VERTICES_KEPT: u64 = 12_000_000;
+use crate::{Cells, MOST_VERTICES_CLEANED, Merger, Report};
 
 /// Higher levels take several times as long, and save a few percent.
 const GZIP_LEVEL: u8 = 1;
@@ -17,15 +12,15 @@ const GZIP_LEVEL: u8 = 1;
 #[derive(Default)]
 pub(crate) struct Merged {
     pub report: Report,
-    pub skeleton: Option<Finished>,
+    pub skeleton: Option<Encoded>,
 }
 
-pub(crate) struct Finished {
+pub(crate) struct Encoded {
     /// The skeleton as it is stored.
     pub bytes: Vec<u8>,
     pub entry: Entry,
     /// Its box in each file of `entry`.
-    pub boxes: Vec<Bounds>,
+    pub boxes: Vec<NanometreBox>,
 }
 
 impl Merger {
@@ -36,12 +31,12 @@ impl Merger {
         let pieces = Pieces::unpack(&records)?;
         drop(records);
         merged.report.version_1_labels = pieces.has_version_1.into();
-        if self.extras.dust_global && pieces.voxels() <= std::mem::take(&mut tracing.dust_threshold) {
+        if self.dust_global && pieces.voxels() <= std::mem::take(&mut tracing.dust_threshold) {
             merged.report.dust_labels = 1;
             return Some(merged);
         }
         let resolution = self.geometry.resolution.map(|size| size as f32);
-        let somata = teasar::find_somata(&pieces.masks, self.geometry.forged(), resolution, &self.teasar).ok()?;
+        let somata = teasar::find_somata(&pieces.masks, self.geometry.forged, resolution, &self.teasar).ok()?;
         let fused = pieces.fuse(resolution, tracing, somata);
         let (is_dust, locate) = (fused.is_dust, fused.locator());
         let is_too_large = fused.skeleton.vertices.len() as u64 > MOST_VERTICES_CLEANED && !is_dust
@@ -51,8 +46,8 @@ impl Merger {
         let skeleton::Finished { skeleton, areas, somata, targets_reached } =
             fused.finish((!is_too_large).then_some(&clean_up), settings.simplify.unwrap_or(0.0));
         (merged.report.somata, merged.report.targets_reached) = (somata, targets_reached);
-        let (cells, boxes): (Vec<_>, Vec<_>) = self.geometry.boxes_by_cell(&skeleton).into_iter().unzip();
-        let Some(bounds) = boxes.iter().copied().reduce(Bounds::union) else {
+        let (cells, boxes): (Vec<_>, Vec<_>) = Cells(&self.geometry).boxes_of(&skeleton).into_iter().unzip();
+        let Some(bounds) = boxes.iter().copied().reduce(NanometreBox::union) else {
             (merged.report.dust_labels, merged.report.short_labels) = (is_dust.into(), (!is_dust).into());
             return Some(merged);
         };
@@ -69,7 +64,7 @@ impl Merger {
         merged.report.cable_length = measures.cable_length;
         merged.report.bytes = bytes.len() as u64;
         let entry = Entry { label, measures, bounds, files: cells.into_iter().map(|cell| cell + 1).collect() };
-        merged.skeleton = Some(Finished { bytes, entry, boxes });
+        merged.skeleton = Some(Encoded { bytes, entry, boxes });
         Some(merged)
     }
 }

@@ -1,28 +1,26 @@
 //! Fragments to published skeletons. Knows nothing of queues or jobs.
 
 mod cells;
-mod container;
 mod error;
 mod files;
-pub mod fragment;
 mod label;
 mod plan;
-mod rehearsal;
 mod report;
+mod sample;
 mod settings;
 mod steps;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
+pub use cells::Cells;
 pub use error::{Error, Result};
-pub use label::{MOST_VERTICES_CLEANED, MOST_VERTICES_KEPT};
-pub use plan::{Forged, Plan};
-pub use rehearsal::Rehearsal;
-pub use report::Report;
+use fragment::Geometry;
+pub use plan::{FragmentSizes, Plan};
+pub use report::{MOST_VERTICES_CLEANED, MOST_VERTICES_KEPT, Report};
+pub use sample::Sample;
 use serde::{Deserialize, Serialize};
-pub use settings::{Extras, Geometry, Settings};
-pub use steps::PROPERTIES_FOLDER;
+pub use settings::Settings;
+pub use steps::{PLAN_SAMPLES, PROPERTIES_FOLDER};
 use store::Store;
 
 /// The steps after the forge. Each starts when every task of the one before it is done.
@@ -64,16 +62,16 @@ pub struct Merger {
     pub out: Store,
     /// A local folder of this job's own, where the index is built and an interrupted build resumes.
     pub scratch: PathBuf,
-    /// The number of forge tasks.
-    pub forge_tasks: u32,
     /// The volume, and the part of it that was forged.
     pub geometry: Geometry,
     /// The forge's settings.
     pub teasar: teasar::Params,
-    /// What else the forge did.
-    pub extras: Extras,
+    /// Whether the forge kept all dust, to be judged by each label's voxels in all.
+    pub dust_global: bool,
+    /// Whether it measured each vertex's cross-sectional area.
+    pub has_areas: bool,
     /// The merge's settings.
     pub settings: Settings,
-    /// The threads to compute on, or `None` for rayon's global pool.
-    pub pool: Option<Arc<rayon::ThreadPool>>,
+    /// The threads to compute on.
+    pub threads: machine::Threads,
 }

@@ -31,7 +31,7 @@ const SCRATCH_BYTES_A_RECORD: f64 = 200.0;
 
 /// What the forge found.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Forged {
+pub struct FragmentSizes {
     /// The size of each fragment file.
     pub sizes: Vec<u64>,
     /// The bytes of records for each byte of file.
@@ -58,7 +58,7 @@ pub struct Plan {
 
 impl Plan {
     /// The same input gives the same plan on any machine.
-    pub fn new(forged: &Forged, settings: &Settings) -> Self {
+    pub fn new(forged: &FragmentSizes, settings: &Settings) -> Self {
         let stored = forged.sizes.iter().sum::<u64>() as f64;
         let (unpacked, records) = (stored * forged.expansion, stored * forged.records_a_byte);
         let weight = unpacked + records * BYTES_A_RECORD;
@@ -103,19 +103,6 @@ impl Plan {
             Step::Spatial => self.spatial_tasks,
             Step::Plan | Step::Publish | Step::Index => 1,
         }
-    }
-
-    /// The most GETs that all steps, the report and the notes make, if no task runs twice.
-    pub fn most_gets(&self, forge_tasks: u32) -> u64 {
-        let [groups, merges, spatials] =
-            [Step::Regroup, Step::Merge, Step::Spatial].map(|step| u64::from(self.task_count(step)));
-        // A task, and each look at a step's progress, reads the plan and asks whether the output exists.
-        let overhead = Step::ALL.iter().map(|&step| 2 * u64::from(self.task_count(step)) + 6).sum::<u64>();
-        let samples = crate::steps::PLAN_SAMPLES.min(forge_tasks.into());
-        let shuffle = u64::from(forge_tasks) + groups + merges * (2 + groups);
-        let notes = if groups == 0 { forge_tasks.into() } else { 2 * groups };
-        // A section takes two requests: one for the file's table, and one for itself.
-        overhead + samples + shuffle + notes + 2 * merges * (spatials + 2) + 2 * spatials
     }
 
     pub(crate) fn is_sound(&self, forge_tasks: u32) -> bool {

@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use skeleton::Label;
 
-use crate::{MOST_VERTICES_CLEANED, MOST_VERTICES_KEPT};
+/// A label with more vertices is kept without clean-up, which would not fit in memory.
+pub const MOST_VERTICES_CLEANED: u64 = 5_000_000;
+/// A label with more vertices gets no skeleton.
+pub const MOST_VERTICES_KEPT: u64 = 12_000_000;
 
 /// Totals over all labels.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -71,23 +74,15 @@ impl Report {
         if !self.uncleaned.is_empty() {
             warnings.push(format!(
                 "Kept without clean-up, for exceeding --max-cable-length or {MOST_VERTICES_CLEANED} vertices: {}.",
-                first_few(&self.uncleaned)
+                Label::name_some(&self.uncleaned)
             ));
         }
         if !self.skipped.is_empty() {
             warnings.push(format!(
                 "Left out, for exceeding {MOST_VERTICES_KEPT} vertices: {}. Run these with --labels at a coarser --mip.",
-                first_few(&self.skipped)
+                Label::name_some(&self.skipped)
             ));
         }
         warnings
-    }
-}
-
-fn first_few(labels: &[Label]) -> String {
-    let names: Vec<_> = labels.iter().take(10).map(|label| label.0.to_string()).collect();
-    match labels.len() - names.len() {
-        0 => format!("label {}", names.join(", ")),
-        more => format!("label {}, and {more} more that the report lists", names.join(", ")),
     }
 }

@@ -1,39 +1,9 @@
-//! What a merge must know of its job.
+//! How skeletons are cleaned and stored.
 
 use serde::{Deserialize, Serialize};
 use skeleton::CleanUp;
 
 use crate::Error;
-
-/// The volume, and the part of it that was forged.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Geometry {
-    /// The level of the volume that was read.
-    pub mip: u32,
-    /// A voxel's size at that level, in nanometres.
-    pub resolution: [f64; 3],
-    /// The index of the volume's first voxel at that level.
-    pub voxel_offset: [i64; 3],
-    /// The volume's size at that level, in voxels.
-    pub size: [u32; 3],
-    /// The low corner of the volume's first voxel in nanometres: its offset × its resolution, both at mip 0.
-    pub corner: [f64; 3],
-    /// The first voxel that was forged, counted from the volume's first.
-    pub inclusive_min: [u32; 3],
-    /// The end of what was forged, counted from the volume's first voxel.
-    pub exclusive_max: [u32; 3],
-    /// A task's size, without its overlap. Each `.spatial` file covers this much.
-    pub shape: [u32; 3],
-}
-
-/// What a forge may have done besides tracing.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Extras {
-    /// It kept all dust, to be judged by each label's voxels in all.
-    pub dust_global: bool,
-    /// It measured each vertex's cross-sectional area.
-    pub has_areas: bool,
-}
 
 /// What can be changed without forging again. Lengths are in nanometres.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,7 +35,8 @@ impl Default for Settings {
             max_labels_per_shard: None,
             min_shards: 1,
             unsharded: false,
-            simplify: Some(Self::DEFAULT_SIMPLIFY),
+            // Enough to straighten the steps of a slanting path.
+            simplify: Some(1.2),
         }
     }
 }
@@ -73,9 +44,6 @@ impl Default for Settings {
 impl Settings {
     /// The most shards that a result has.
     pub const MOST_SHARDS: u64 = 1 << 20;
-
-    /// Enough to straighten the steps of a slanting path.
-    pub const DEFAULT_SIMPLIFY: f32 = 1.2;
 
     /// The settings of the clean-up.
     pub fn clean_up(&self) -> CleanUp {

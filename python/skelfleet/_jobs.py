@@ -3,46 +3,59 @@
 import json
 import os
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 from . import _native
+from .errors import ParameterError
 
 Path: TypeAlias = str | os.PathLike[str]
 
 
 def run(volume: Path, out: Path | None = None, **flags: Any) -> dict[str, Any]:
     """Skeletonizes a volume on this machine, and returns the job's status. The same call resumes it."""
-    return _command("run", volume, out=out, **flags)
+    return _parsed(_native.run(os.fspath(volume), _keywords(out=out, **flags)))
 
 
 def estimate(volume: Path | None = None, out: Path | None = None, **flags: Any) -> dict[str, Any]:
     """Prices a job from a sample of its cutouts or, with no volume, from `size` and `task_seconds`."""
-    return _command("estimate", volume, out=out, **flags)
+    return _parsed(_native.estimate(None if volume is None else os.fspath(volume), _keywords(out=out, **flags)))
 
 
 def enqueue(volume: Path, queue: Path, out: Path | None = None, **flags: Any) -> dict[str, Any]:
     """Submits a job to a queue, and returns its status."""
-    return _command("enqueue", volume, queue=queue, out=out, **flags)
+    return _parsed(_native.enqueue(os.fspath(volume), os.fspath(queue), _keywords(out=out, **flags)))
 
 
 def status(out: Path) -> dict[str, Any]:
     """Where the job in a skeleton folder stands, as `skelfleet status --json` prints it."""
-    return _command("status", out)
+    return _parsed(_native.status(os.fspath(out)))
 
 
-def _command(name: str, subject: Path | None, /, **flags: Any) -> dict[str, Any]:
-    given = {f"--{key.replace('_', '-')}": value for key, value in flags.items()}
-    arguments = [_argument(flag, value) for flag, value in given.items() if value is not None and value is not False]
-    # After the two dashes, a name that starts with one is still a name.
-    named = [] if subject is None else ["--", os.fspath(subject)]
-    result: dict[str, Any] = json.loads(_native.command([name, *arguments, *named]))
-    return result
+def _parsed(text: str) -> dict[str, Any]:
+    return dict(json.loads(text))
 
 
-def _argument(flag: str, value: Any) -> str:
-    if value is True:
-        return flag
-    if isinstance(value, os.PathLike):
-        return f"{flag}={os.fspath(value)}"
-    is_list = isinstance(value, Iterable) and not isinstance(value, str)
-    return f"{flag}={','.join(map(str, value)) if is_list else value}"
+def _keywords(**flags: Any) -> dict[str, Any]:
+    usual = {name: os.environ.get(f"SKELFLEET_{name.upper()}") for name in ("threads", "memory_mib", "prices")}
+    given = {name: value for name, value in flags.items() if value is not None and value is not False}
+    return {name: _plain(name, value) for name, value in (usual | given).items() if value is not None}
+
+
+def _plain(name: str, value: Any) -> Any:
+    """A value in one of the few forms that the native half takes."""
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "columns"):
+        return SimpleNamespace(csv=value.to_csv(index=False))
+    if name == "targets":
+        # Imported here so that the command does not wait for it.
+        import numpy as np
+
+        points = np.asarray(value)
+        if points.shape[1:] != (3,) or points.dtype.kind not in "iuf" or not np.isfinite(points).all():
+            raise ParameterError("targets must be a path, a table, or rows of three finite numbers")
+        return points.astype(np.float64).tobytes()
+    if name == "labels" and isinstance(value, Iterable):
+        return [int(label) if isinstance(label, str) and label.isdecimal() else label for label in value]
+    return list(value) if isinstance(value, Iterable) else str(value) if name.startswith("labels") else value

@@ -21,7 +21,8 @@ pub fn dense(buffer: &PyUntypedBuffer) -> PyResult<Dense<'_>> {
     let first = reaches.iter().map(|reach| reach.min(&0).unsigned_abs()).sum();
     let length = reaches.iter().map(|reach| reach.unsigned_abs()).sum::<usize>() + element.bytes;
     // SAFETY: a strided buffer lies in one allocation, from its lowest voxel to its highest, which the exporter keeps
-    // alive and in place for as long as `buffer` is held.
+    // alive and in place for as long as `buffer` is held. The array may be writable, and is read with the GIL
+    // released, so no other thread may write to it meanwhile. The Python documentation says so.
     let bytes = unsafe { std::slice::from_raw_parts(buffer.buf_ptr().cast::<u8>().sub(first), length) };
     Ok(Dense { bytes, first, shape, strides, element })
 }

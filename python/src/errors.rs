@@ -28,15 +28,13 @@ pub fn of_teasar(error: teasar::Error) -> PyErr {
     }
 }
 
-pub fn of_command(error: skelfleet::Error) -> PyErr {
-    let skelfleet::Error::Job(error) = error else {
-        return JobError::new_err(error.to_string());
-    };
-    match *error {
-        tasks::Error::Teasar(error) => of_teasar(error),
-        tasks::Error::Flag { .. } => parameter(error),
-        tasks::Error::Volume(_) | tasks::Error::NoChunks | tasks::Error::VolumeChanged => input(error),
-        tasks::Error::Store(_) | tasks::Error::Queue(_) => StorageError::new_err(error.to_string()),
-        _ => JobError::new_err(error.to_string()),
+pub fn of_job(error: impl Into<job::Error>) -> PyErr {
+    use job::Error::*;
+    match error.into() {
+        Teasar(error) => of_teasar(error),
+        error @ (Flag(..) | Cost(_) | Merge(merge::Error::Setting { .. })) => parameter(error),
+        error @ (Volume(_) | NoChunks | VolumeChanged) => input(error),
+        error @ (Store(_) | Queue(_)) => StorageError::new_err(error.to_string()),
+        error => JobError::new_err(error.to_string()),
     }
 }

@@ -1,46 +1,65 @@
-//! The command line, and its commands as functions.
+//! Whole jobs, and the command.
 
-use std::{ffi::OsString, sync::atomic::Ordering};
+use std::ffi::OsString;
 
-use clap::Parser;
+use job::{Job, SharedQueue};
 use pyo3::prelude::*;
-use skelfleet::{Cli, Error};
 
-use crate::{errors, waiting};
-
-fn with_program_name(arguments: Vec<OsString>) -> impl Iterator<Item = OsString> {
-    std::iter::once("skelfleet".into()).chain(arguments)
-}
+use crate::{errors, keywords::Keywords, waiting};
 
 /// Runs the command line, and returns its exit code.
 #[pyfunction]
 pub fn main(py: Python, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| skelfleet::main(with_program_name(arguments)))
+    py.detach(|| skelfleet::main(std::iter::once("skelfleet".into()).chain(arguments)))
 }
 
-/// Runs a command that has an answer, and returns that as JSON.
+/// Waits for `work` until Ctrl-C, and returns its result as JSON.
+fn wait<T: serde::Serialize>(py: Python, work: impl AsyncFnOnce() -> job::Result<T> + Send) -> PyResult<String> {
+    waiting::interruptibly(py, None, |cancel| {
+        let result = skelfleet::block_on(cancel.run_until_cancelled(work()))?.unwrap_or(Err(job::Error::Interrupted));
+        serde_json::to_string(&result.map_err(errors::of_job)?).map_err(errors::other)
+    })
+}
+
+/// Runs a job here, and returns its status.
 #[pyfunction]
-pub fn command(py: Python, arguments: Vec<OsString>) -> PyResult<String> {
-    let cli = Cli::try_parse_from(with_program_name(arguments)).map_err(|error| {
-        let text = error.to_string();
-        errors::parameter(text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "))
-    })?;
-    waiting::interruptibly(
-        py,
-        || Ok(()),
-        |cancel| {
-            let answer = skelfleet::block_on(async {
-                let cancelled = async {
-                    while !cancel.load(Ordering::Relaxed) {
-                        tokio::time::sleep(waiting::TICK).await;
-                    }
-                };
-                tokio::select! {
-                    answer = cli.command.answer() => answer,
-                    () = cancelled => Err(Error::Interrupted(2)),
-                }
-            });
-            answer.map_err(errors::of_command)
-        },
-    )
+pub fn run(py: Python, volume: &str, keywords: Keywords) -> PyResult<String> {
+    let (client, request, costs) = keywords.into_job(volume)?;
+    wait(py, async move || {
+        let job = client.begin(request, &costs).await?;
+        client.run(&job, std::future::pending()).await?;
+        job.status().await
+    })
+}
+
+/// Prices a job on a volume, or else a what-if.
+#[pyfunction]
+pub fn estimate(py: Python, volume: Option<&str>, keywords: Keywords) -> PyResult<String> {
+    let what_if = volume.is_none().then(|| keywords.what_if()).transpose()?;
+    let (client, request, costs) = keywords.into_job(volume.unwrap_or("what-if"))?;
+    wait(py, async move || match what_if {
+        Some(what_if) => client.estimate_what_if(what_if, &request, &costs),
+        None => client.estimate(request, &costs).await,
+    })
+}
+
+/// Submits a job, and returns its status.
+#[pyfunction]
+pub fn enqueue(py: Python, volume: &str, queue: &str, keywords: Keywords) -> PyResult<String> {
+    let (client, request, costs) = keywords.into_job(volume)?;
+    wait(py, async move || {
+        let queue = SharedQueue::find(queue).await?;
+        let job = client.begin_for(&queue, request, &costs).await?;
+        if client.submit(&job, &queue).await?.is_none() {
+            // It is done, so this only checks its result and links it.
+            client.run(&job, std::future::pending()).await?;
+        }
+        job.status().await
+    })
+}
+
+/// Looks at a job.
+#[pyfunction]
+pub fn status(py: Python, out: &str) -> PyResult<String> {
+    wait(py, async || Job::open(&store::Location::parse(out)?).await?.status().await)
 }

@@ -2,13 +2,11 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use cutout::Cutout;
-use morphology::{
-    Filling,
-    sections::{Mosaic, Survey},
-};
+use cutout::{Cutout, CutoutVoxel};
+use morphology::Filling;
+use morphology::sections::{Mosaic, Sections};
 use pyo3::{buffer::PyUntypedBuffer, prelude::*, types::PyByteArray};
-use skeleton::{Label, Skeleton, Voxel};
+use skeleton::{Label, Skeleton, VolumeVoxel};
 use teasar::{Params, Request, Skeletonizer};
 
 use crate::{arrays, errors, skeletons, waiting};
@@ -20,7 +18,7 @@ type Tree<'py> = (Bytes<'py>, Bytes<'py>, Bytes<'py>);
 /// The settings of `skeletonize`, from a dictionary with these keys.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Tracing {
+pub struct TeasarArguments {
     scale: f32,
     r#const: f32,
     pdrf_scale: f32,
@@ -33,8 +31,8 @@ pub struct Tracing {
     dust_threshold: u64,
     fix_branching: bool,
     fix_borders: bool,
-    extra_targets_before: Vec<[usize; 3]>,
-    extra_targets_after: Vec<[usize; 3]>,
+    extra_targets_before: Vec<CutoutVoxel>,
+    extra_targets_after: Vec<CutoutVoxel>,
 }
 
 /// Labels as runs.
@@ -84,7 +82,7 @@ impl Labels {
     fn skeletonize<'py>(
         &self,
         py: Python<'py>,
-        tracing: Tracing,
+        tracing: TeasarArguments,
         report: Bound<PyAny>,
     ) -> PyResult<(Vec<(u64, Tree<'py>)>, usize)> {
         let params = Params {
@@ -110,8 +108,8 @@ impl Labels {
             ..Request::new(&self.cutout, self.resolution, &params)
         };
         let tick = || report.call1((progress.load(Ordering::Relaxed) as f64 / 1000.0,)).map(drop);
-        let skeletons = waiting::on_threads(py, self.threads, tick, |cancel| {
-            let request = Request { cancel: Some(cancel), ..request };
+        let skeletons = waiting::on_threads(py, self.threads, Some(&tick), |cancel| {
+            let request = Request { is_cancelled: &|| cancel.is_cancelled(), ..request };
             let pieces = Skeletonizer::default().skeletonize(&request).map_err(errors::of_teasar)?;
             teasar::assemble(&request, pieces, None, 0.0).map_err(errors::of_teasar)
         })?;
@@ -122,20 +120,18 @@ impl Labels {
     fn connect<'py>(
         &self,
         py: Python<'py>,
-        ends: [[usize; 3]; 2],
+        ends: [CutoutVoxel; 2],
         pdrf_scale: f32,
         pdrf_exponent: f32,
     ) -> PyResult<Tree<'py>> {
         let params = Params { pdrf_scale, pdrf_exponent, ..Params::default() };
-        let path = waiting::on_threads(
-            py,
-            self.threads,
-            || Ok(()),
-            |cancel| {
-                let request = Request { cancel: Some(cancel), ..Request::new(&self.cutout, self.resolution, &params) };
-                Skeletonizer::default().connect(&request, ends[0], ends[1]).map_err(errors::of_teasar)
-            },
-        )?;
+        let path = waiting::on_threads(py, self.threads, None, |cancel| {
+            let request = Request {
+                is_cancelled: &|| cancel.is_cancelled(),
+                ..Request::new(&self.cutout, self.resolution, &params)
+            };
+            Skeletonizer::default().connect(&request, ends[0], ends[1]).map_err(errors::of_teasar)
+        })?;
         Ok(self.tree(py, &path))
     }
 
@@ -147,22 +143,17 @@ impl Labels {
         window: u32,
     ) -> PyResult<Vec<(Bytes<'py>, Bytes<'py>)>> {
         let parse = |(label, voxels, edges): &(u64, Vec<u8>, Vec<u8>)| {
-            let voxels: Vec<_> = arrays::values(voxels).into_iter().map(Voxel).collect();
+            let voxels = arrays::values(voxels);
             let radii = vec![0.0; voxels.len()];
             Ok((Label(*label), skeletons::checked(voxels, radii, edges)?))
         };
         let skeletons = skeletons.iter().map(parse).collect::<PyResult<Vec<_>>>()?;
         let skeletons: Vec<_> = skeletons.iter().map(|(label, skeleton)| (*label, skeleton)).collect();
-        let sections = waiting::on_threads(
-            py,
-            self.threads,
-            || Ok(()),
-            |cancel| {
-                let mut survey = Survey::new(self.resolution, &skeletons, window, &[]);
-                survey.measure(&Mosaic::alone(&self.cutout), cancel);
-                Ok(survey.finish())
-            },
-        )?;
+        let sections = waiting::on_threads(py, self.threads, None, |cancel| {
+            let mut survey = Sections::new(self.resolution, &skeletons, window, &[]);
+            survey.measure(&Mosaic::alone(&self.cutout), &|| cancel.is_cancelled());
+            Ok(survey.finish())
+        })?;
         let columns =
             sections.iter().map(|sections| sections.iter().map(|section| (section.area, section.contacts)).unzip());
         Ok(columns
@@ -171,7 +162,7 @@ impl Labels {
     }
 
     /// For each label and point, the label's nearest voxel.
-    fn nearest_voxels(&self, py: Python, points: Vec<(u64, [f64; 3])>) -> Vec<Option<[usize; 3]>> {
+    fn nearest_voxels(&self, py: Python, points: Vec<(u64, [f64; 3])>) -> Vec<Option<CutoutVoxel>> {
         py.detach(|| morphology::nearest_voxels(&self.cutout, &points))
     }
 }
@@ -179,7 +170,7 @@ impl Labels {
 impl Labels {
     /// Vertices are index × resolution, with no shift to the voxel's centre.
     fn tree<'py>(&self, py: Python<'py>, skeleton: &Skeleton) -> Tree<'py> {
-        let place = |voxel: &Voxel| [0, 1, 2].map(|axis| voxel.0[axis] as f32 * self.resolution[axis] as f32);
+        let place = |voxel: &VolumeVoxel| [0, 1, 2].map(|axis| voxel[axis] as f32 * self.resolution[axis] as f32);
         let vertices: Vec<_> = skeleton.vertices.iter().map(place).collect();
         (arrays::bytes(py, &vertices), arrays::bytes(py, &skeleton.radii), arrays::bytes(py, &skeleton.edges))
     }

@@ -3,6 +3,7 @@
 mod arrays;
 mod errors;
 mod jobs;
+mod keywords;
 mod labels;
 mod skeletons;
 mod waiting;
@@ -13,7 +14,7 @@ use pyo3::prelude::*;
 mod _native {
     #[pymodule_export]
     use crate::{
-        jobs::{command, main},
+        jobs::{enqueue, estimate, main, run, status},
         labels::Labels,
         skeletons::{clean, join},
     };

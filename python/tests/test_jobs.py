@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -5,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+import pandas as pd
 import pytest
 import skelfleet
 
@@ -36,11 +38,61 @@ def test_a_job_is_estimated_run_and_enqueued(volume: Path, tmp_path: Path) -> No
     assert (tmp_path / "here/0.shard").read_bytes() == (tmp_path / "there/0.shard").read_bytes()
 
 
+def test_labels_and_targets_may_be_arrays_tables_or_files(volume: Path, tmp_path: Path) -> None:
+    table = pd.DataFrame({"pt_root_id": [9], "z": [6], "y": [31], "x": [73]})
+    table.to_csv(tmp_path / "table.csv")
+    forms = [
+        (np.array([9], np.uint64), np.array([[73, 31, 6]])),
+        (table["pt_root_id"], [(73.5, 31, 6)]),
+        (table, table),
+        (tmp_path / "table.csv", tmp_path / "table.csv"),
+        (9, table),
+        (["9"], table),
+    ]
+    for number, (labels, targets) in enumerate(forms):
+        out = tmp_path / str(number)
+        report = skelfleet.run(volume, out, labels=labels, targets=targets, targets_unit="voxels", **FLAGS)["report"]
+        assert (report["result"]["skeletons"], report["targets"]["reached"]) == (1, 1)
+        assert (out / "0.shard").read_bytes() == (tmp_path / "0/0.shard").read_bytes()
+
+
+def test_every_flag_is_a_keyword_with_the_same_effect(volume: Path, tmp_path: Path) -> None:
+    (tmp_path / "table.csv").write_text("a,b,p\n1,9,[292 124 6]")
+    (tmp_path / "prices.toml").write_text("")
+    flags: dict[str, Any] = FLAGS | {
+        "mip": 0, "xrange": (1, 79), "yrange": (1, 60), "zrange": (1, 11), "labels": tmp_path / "table.csv",
+        "labels_column": 2, "fill_missing": True, "keep_fragments": True, "scale": 2, "const": 30, "soma_detect": 900,
+        "soma_accept": 3000, "soma_scale": 2, "soma_const": 200, "dust_threshold": 9, "max_paths": 8, "fill_holes": 2,
+        "fix_avocados": True, "dust_global": True, "cross_section": 3, "targets": tmp_path / "table.csv",
+        "targets_unit": (4, 4, 40), "targets_column": ["p"], "max_cable_length": 1e9, "tick_threshold": 5,
+        "simplify": 2, "max_labels_per_shard": 5, "min_shards": 2, "unsharded": True, "budget": 7, "target": "lambda",
+        "vcpus": 3, "speed_factor": 2, "prices": tmp_path / "prices.toml", "sample_sec": 1, "sample_tasks": 1,
+        "seed": 3, "threads": 1, "memory_mib": 900, "log_level": "warn", "log_format": "text",
+    }  # fmt: skip
+    manual = subprocess.check_output([COMMAND, "run", "--help"], text=True)
+    names = {name.replace("-", "_") for name in re.findall(r"^ +--([a-z-]+)", manual, re.MULTILINE)}
+    # An array cannot be linked.
+    assert names - {"link"} == flags.keys()
+
+    texts = {name: ",".join(map(str, it)) if isinstance(it, tuple | list) else it for name, it in flags.items()}
+    line = [f"--{name.replace('_', '-')}" + ("" if it is True else f"={it}") for name, it in texts.items()]
+    subprocess.run([COMMAND, "run", volume, "-o", tmp_path / "command", *line], check=True)
+    expected = skelfleet.status(tmp_path / "command")
+    for name, given in [("values", flags), ("texts", texts)]:
+        status = skelfleet.run(volume, tmp_path / name, **given)
+        assert status["report"]["spec"] == expected["report"]["spec"] and status["report"]["fill_missing"]
+        assert (status["cost"]["budget_usd"], status["cost"]["estimate"]["vcpus"]) == (7, 3)
+
+
 def test_failures_are_typed(volume: Path, tmp_path: Path) -> None:
     with pytest.raises(skelfleet.ParameterError, match="--sclae"):
         skelfleet.run(volume, sclae=2)
     with pytest.raises(skelfleet.ParameterError, match="scale"):
         skelfleet.run(volume, scale=0, **FLAGS)
+    wrong: dict[str, Any] = {"labels": [7.5], "targets": [1, 2, 3], "shape": (1, 2), "budget": -1, "fill_holes": 4}
+    for name, value in wrong.items():
+        with pytest.raises(skelfleet.ParameterError, match=name):
+            skelfleet.run(volume, **FLAGS | {name: value})
     with pytest.raises(skelfleet.InputError, match="nowhere"):
         skelfleet.run(tmp_path / "nowhere")
     with pytest.raises(skelfleet.JobError, match="no job"):

@@ -19,6 +19,7 @@ pub const MAX_LEASE: Duration = Duration::from_secs(12 * 60 * 60);
 
 /// Why a queue did not do as asked.
 #[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages name the fields")]
 pub enum Error {
     /// The text names no queue.
     #[error("--queue must be a file's path, sqs://NAME or an SQS queue URL, but {0}")]
@@ -28,20 +29,10 @@ pub enum Error {
     LeaseLost,
     /// The same call may work later.
     #[error("the queue {queue} is not answering: {cause}")]
-    Unavailable {
-        /// The queue's address.
-        queue: String,
-        /// What went wrong.
-        cause: String,
-    },
-    /// The same call will not work until someone mends something.
+    Unavailable { queue: String, cause: String },
+    /// The same call will not work until someone fixes something.
     #[error("cannot use the queue {queue}: {cause}")]
-    Refused {
-        /// The queue's address.
-        queue: String,
-        /// What went wrong.
-        cause: String,
-    },
+    Refused { queue: String, cause: String },
 }
 
 impl Error {
@@ -68,7 +59,7 @@ pub struct Delivery {
 
 /// How many messages a queue holds. On SQS the figures lag by a minute or more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counts {
+pub struct Backlog {
     /// Those that can be received now.
     pub visible: u64,
     /// Those under lease.
@@ -96,5 +87,5 @@ pub trait Queue: Send + Sync {
     async fn set_aside(&self, delivery: &Delivery, cause: &str) -> Result<(), Error>;
 
     /// Counts the messages.
-    async fn counts(&self) -> Result<Counts, Error>;
+    async fn counts(&self) -> Result<Backlog, Error>;
 }

@@ -1,16 +1,15 @@
 //! A queue in one SQLite file, for the processes of one machine, or in memory, for one process.
 
-use std::{
-    path::Path,
-    sync::{Arc, Mutex, PoisonError},
-    time::{Duration, SystemTime},
-};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior, params};
 use tokio::{sync::Notify, time::Instant};
 
-use crate::{Counts, Delivery, Error, Queue, Receipt};
+use crate::{Backlog, Delivery, Error, Queue, Receipt};
 
 /// Marks the file as ours: "SkFq".
 const APPLICATION_ID: i32 = 0x536b_4671;
@@ -69,7 +68,7 @@ impl SqliteQueue {
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Error> {
         let connection = self.connection.clone();
-        tokio::task::spawn_blocking(move || work(&mut connection.lock().unwrap_or_else(PoisonError::into_inner)))
+        tokio::task::spawn_blocking(move || work(&mut connection.lock()))
             .await
             .map_err(|cause| Error::Unavailable { queue: self.name.clone(), cause: cause.to_string() })?
             .map_err(|cause| classify(&self.name, &cause))
@@ -193,10 +192,10 @@ impl Queue for SqliteQueue {
         self.delete(&delivery.receipt).await
     }
 
-    async fn counts(&self) -> Result<Counts, Error> {
+    async fn counts(&self) -> Result<Backlog, Error> {
         let sql = "SELECT count(*) FILTER (WHERE visible_at_ms <= ?1), count(*) FROM messages";
         let count = |c: &mut Connection| c.query_one(sql, [from_now_ms(Duration::ZERO)], |row| row.try_into());
         let (visible, all): (i64, i64) = self.call(count).await?;
-        Ok(Counts { visible: visible as u64, hidden: (all - visible) as u64 })
+        Ok(Backlog { visible: visible as u64, hidden: (all - visible) as u64 })
     }
 }

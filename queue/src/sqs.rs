@@ -6,15 +6,13 @@ use std::{collections::HashMap, time::Duration};
 
 use async_trait::async_trait;
 use aws_config::{Region, SdkConfig, retry::RetryConfig, timeout::TimeoutConfig};
-use aws_sdk_sqs::{
-    Client,
-    error::{ProvideErrorMetadata, SdkError},
-    types::{MessageSystemAttributeName, QueueAttributeName, SendMessageBatchRequestEntry},
-};
+use aws_sdk_sqs::Client;
+use aws_sdk_sqs::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_sqs::types::{MessageSystemAttributeName, QueueAttributeName, SendMessageBatchRequestEntry};
 use futures::{StreamExt, TryStreamExt, stream};
 use url::Url;
 
-use crate::{Counts, Delivery, Error, MAX_LEASE, Queue, Receipt};
+use crate::{Backlog, Delivery, Error, MAX_LEASE, Queue, Receipt};
 
 const BATCH: usize = 10;
 const MAX_WAIT: Duration = Duration::from_secs(20);
@@ -199,7 +197,7 @@ impl Queue for SqsQueue {
         self.delete(&delivery.receipt).await
     }
 
-    async fn counts(&self) -> Result<Counts, Error> {
+    async fn counts(&self) -> Result<Backlog, Error> {
         let names = [
             QueueAttributeName::ApproximateNumberOfMessages,
             QueueAttributeName::ApproximateNumberOfMessagesNotVisible,
@@ -207,7 +205,7 @@ impl Queue for SqsQueue {
         let [visible, hidden] = self.attributes(names).await?.map(|count| count?.parse().ok());
         let cause = "its answer holds no counts".into();
         let (visible, hidden) = visible.zip(hidden).ok_or(Error::Unavailable { queue: self.url.clone(), cause })?;
-        Ok(Counts { visible, hidden })
+        Ok(Backlog { visible, hidden })
     }
 }
 

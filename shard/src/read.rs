@@ -46,7 +46,7 @@ pub struct Reader {
 impl Reader {
     /// A reader with nothing cached. The spec must be valid, and every call must be given the same folder.
     pub fn new(spec: Spec) -> Self {
-        Self { spec, pages: Cache::default(), minishards: Cache::default() }
+        Self { spec, pages: store::cache(), minishards: store::cache() }
     }
 
     /// Where each id's value is stored, still in the spec's `data_encoding`. `None` for an id that is absent.
@@ -81,7 +81,7 @@ impl Reader {
         let (mut found, mut unknown) = (BTreeMap::new(), Vec::new());
         for place in places {
             match self.minishards.get(&place) {
-                Some(minishard) => drop(found.insert(place, minishard)),
+                Some((minishard, _)) => drop(found.insert(place, minishard)),
                 None => unknown.push(place),
             }
         }
@@ -117,7 +117,7 @@ impl Reader {
                 let file_size = pages[&page_of(&place)].as_ref().map_or(0, |page| page.object_size);
                 let minishard = decode_minishard(&self.spec, &bytes, file_size);
                 let minishard = Arc::new(minishard.map_err(|cause| self.damaged(folder, place, cause))?);
-                self.minishards.insert(place, minishard.clone(), size_of_val(&minishard[..]));
+                self.minishards.insert(place, (minishard.clone(), size_of_val(&minishard[..])));
                 found.insert(place, minishard);
             }
         }
@@ -125,7 +125,7 @@ impl Reader {
     }
 
     async fn page(&self, folder: &Store, key: (u64, u64)) -> Result<((u64, u64), Option<Slice>), ReadError> {
-        if let Some(page) = self.pages.get(&key) {
+        if let Some((page, _)) = self.pages.get(&key) {
             return Ok((key, page));
         }
         let (name, start) = (self.spec.file_name(key.0), key.1 * PAGE * 16);
@@ -136,7 +136,7 @@ impl Reader {
                 cause: "it is shorter than its index".into(),
             });
         }
-        self.pages.insert(key, page.clone(), page.as_ref().map_or(0, |page| page.bytes.len()));
+        self.pages.insert(key, (page.clone(), page.as_ref().map_or(0, |page| page.bytes.len())));
         Ok((key, page))
     }
 

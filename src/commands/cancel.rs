@@ -1,7 +1,7 @@
 //! `skelfleet cancel`: stop a job, keeping what it has done.
 
 use clap::Args;
-use tasks::{Outcome, Standing};
+use tasks::Outcome;
 
 use crate::{Result, flags::OutFlag, say};
 
@@ -16,8 +16,8 @@ impl Cancel {
     pub(super) async fn run(self) -> Result {
         let job = self.out.open().await?;
         let out = job.location();
-        match job.end(Outcome::Cancelled, None).await? {
-            Standing::Ended(end) if end.outcome != Outcome::Cancelled => say!("The job {} already.", end.outcome),
+        match job.cancel().await? {
+            outcome if outcome != Outcome::Cancelled => say!("The job {outcome} already."),
             _ => say!("Cancelled. `skelfleet retry {out}` goes on with it, and `skelfleet clean {out}` removes it."),
         }
         Ok(())

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use job::Request;
 use store::{Location, Store};
-use tasks::Request;
 use volume::Source;
 
 use crate::{Result, flags::MachineFlags, note, say, synthetic};
@@ -29,8 +29,7 @@ impl Demo {
         let store = Store::open(&location).await?;
         let is_ours = store.get(MARKER).await?.is_some_and(|text| text == MARKER_TEXT);
         if !is_ours && self.folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-            let cause = format!("{folder} already holds other files; run `skelfleet demo NEW_FOLDER`");
-            return Err(std::io::Error::other(cause).into());
+            anyhow::bail!("{folder} already holds other files; run `skelfleet demo NEW_FOLDER`");
         }
         if store.head("info").await?.is_none() {
             note!("Growing a small volume of neurons in {folder}");
@@ -39,7 +38,7 @@ impl Demo {
         }
         let request =
             Request { shape: synthetic::SHAPE.map(|side| side as u32 / 2), ..Request::new(Source::new(location)) };
-        super::run::plan_and_run(request, &self.machine).await?;
+        super::run::run_here(&self.machine.client().begin(request, &Default::default()).await?, &self.machine).await?;
         say!("\nNext:");
         say!("  skelfleet view {folder}    # look at them in Neuroglancer, or add --png FILE");
         say!("  skelfleet status {folder}/skeletons_mip_0    # see where the time went");

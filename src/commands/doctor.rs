@@ -1,15 +1,15 @@
-//! `skelfleet doctor`: find what would stop a cloud run, and say how to mend it.
+//! `skelfleet doctor`: find what would stop a cloud run, and say how to fix it.
 
 use std::fmt::Display;
 
 use clap::Args;
 use fleet::{Aws, Fleet};
+use job::Plan;
 use queue::Address;
 use store::{Location, Store};
-use tasks::Plan;
-use volume::Region;
+use volume::GlobalBox;
 
-use crate::{Error, Result, flags::JobFlags, say, summary::count, workers};
+use crate::{Result, flags::JobFlags, say, words::count};
 
 /// The flags of `doctor`.
 #[derive(Debug, Args)]
@@ -39,16 +39,16 @@ impl Findings {
         say!("note  {check:<12}{text}");
     }
 
-    fn fault(&mut self, check: &str, cause: impl Display, mend: &str) {
+    fn fault(&mut self, check: &str, cause: impl Display, cure: &str) {
         self.faults += 1;
         say!("FAIL  {check:<12}{cause}");
-        if !mend.is_empty() {
-            say!("{:18}To mend it, {mend}.", "");
+        if !cure.is_empty() {
+            say!("{:18}To fix it, {cure}.", "");
         }
     }
 
-    fn need<T>(&mut self, check: &str, result: Result<T, impl Display>, mend: &str) -> Option<T> {
-        result.map_err(|cause| self.fault(check, cause, mend)).ok()
+    fn need<T>(&mut self, check: &str, result: Result<T, impl Display>, cure: &str) -> Option<T> {
+        result.map_err(|cause| self.fault(check, cause, cure)).ok()
     }
 }
 
@@ -58,15 +58,15 @@ impl Doctor {
         let mut findings = Findings::default();
         let cloud = check_queue(&mut findings, &address).await;
 
-        let mend = format!("check the path and the flags; if access is denied, {ATTACH}");
-        let plan = findings.need("input", Plan::new(request).await, &mend);
+        let cure = format!("check the path and the flags; if access is denied, {ATTACH}");
+        let plan = findings.need("input", Plan::new(request).await, &cure);
         if let Some(plan) = &plan {
-            let mend = "allow s3:GetObject on the volume and s3:ListBucket on its bucket";
-            if findings.need("input", read_from(plan).await, mend).is_some() {
+            let cure = "allow s3:GetObject on the volume and s3:ListBucket on its bucket";
+            if findings.need("input", read_from(plan).await, cure).is_some() {
                 findings.ok("input", format!("{} can be read", plan.spec.source.location));
             }
-            let mend = format!("name another folder with -o, or {ATTACH}");
-            if findings.need("output", write_in(&plan.out).await, &mend).is_some() {
+            let cure = format!("name another folder with -o, or {ATTACH}");
+            if findings.need("output", write_in(&plan.out).await, &cure).is_some() {
                 findings.ok("output", format!("{} can be written", plan.out));
             }
         }
@@ -82,7 +82,7 @@ impl Doctor {
         }
         match findings.faults {
             0 => Ok(()),
-            faults => Err(Error::Refused(format!("{} failed", count(faults, "check")))),
+            faults => Err(anyhow::anyhow!("{} failed", count(faults, "check"))),
         }
     }
 }
@@ -96,13 +96,13 @@ async fn check_queue(findings: &mut Findings, address: &Address) -> Option<(Aws,
         return None;
     }
     let config = store::aws::config().await;
-    let mend = "run `aws configure` or `aws sso login`, or set AWS_PROFILE";
-    findings.need("credentials", Aws::credentials(&config).await, mend)?;
+    let cure = "run `aws configure` or `aws sso login`, or set AWS_PROFILE";
+    findings.need("credentials", Aws::credentials(&config).await, cure)?;
     findings.ok("credentials", "found");
 
-    let mend = format!("give the `queue_url` that Terraform printed, renew credentials that have expired, or {ATTACH}");
-    let queue = findings.need("queue", address.open_sqs(&config).await, &mend)?;
-    let tags = findings.need("queue", queue.tags().await, &mend)?;
+    let cure = format!("give the `queue_url` that Terraform printed, renew credentials that have expired, or {ATTACH}");
+    let queue = findings.need("queue", address.open_sqs(&config).await, &cure)?;
+    let tags = findings.need("queue", queue.tags().await, &cure)?;
     let fleet = findings.need("queue", Fleet::from_tags(&tags), "")?;
     findings.ok("queue", queue.url());
     Some((Aws::beside(&queue, config), fleet))
@@ -110,7 +110,7 @@ async fn check_queue(findings: &mut Findings, address: &Address) -> Option<(Aws,
 
 /// Reads the first chunk, and in a bucket asks for one that is absent, which must not be refused.
 async fn read_from(plan: &Plan) -> Result {
-    plan.volume.fetch(Region::new(plan.volume.info().bounds.min, [1; 3])).await?;
+    plan.volume.fetch(GlobalBox::new(plan.volume.info().bounds.inclusive_min, [1; 3])).await?;
     if plan.spec.source.location.scheme() == "s3" {
         Store::open(&plan.spec.source.location).await?.head("skelfleet-absent").await?;
     }
@@ -132,7 +132,7 @@ async fn write_in(out: &Location) -> Result {
     store.delete([&key]).await?;
     listed?;
     if created_twice? {
-        return Err(Error::Refused(format!("the server of {out} ignores If-None-Match, which keeps results whole")));
+        anyhow::bail!("the server of {out} ignores If-None-Match, which keeps results whole");
     }
     Ok(())
 }
@@ -156,9 +156,7 @@ async fn check_region(findings: &mut Findings, aws: &Aws, place: &Location, work
 }
 
 async fn check_fleet(findings: &mut Findings, aws: &Aws, fleet: &Fleet, plan: Option<&Plan>) {
-    if let Some(plan) = plan
-        && findings.need("workers", workers::check(fleet, plan), "").is_some()
-    {
+    if plan.and_then(|plan| findings.need("workers", job::check_fleet(fleet, plan), "")).is_some() {
         findings.ok("workers", "they may read the input and write the output, and a task fits their memory");
     }
     let quota = fleet.quota();

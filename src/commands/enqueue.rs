@@ -1,81 +1,48 @@
 //! `skelfleet enqueue`: submit once, and leave.
 
-use clap::Args;
-use queue::{Address, Queue};
-use tasks::{Job, Plan, Progress};
+use std::sync::Arc;
 
-use crate::{
-    Result,
-    budget::{self, Venue},
-    flags::{CostFlags, JobFlags, MachineFlags},
-    say,
-    summary::count,
-    workers::{self, Workers},
-};
+use clap::Args;
+use job::{Job, SharedQueue, Submitted};
+
+use super::run::run_here;
+use crate::flags::{CostFlags, JobFlags, MachineFlags};
+use crate::words::count;
+use crate::{Result, console, say};
 
 /// The flags of `enqueue`.
 #[derive(Debug, Args)]
 pub struct Enqueue {
     /// A SQLite file's path, sqs://NAME, or an SQS queue's URL
     #[arg(long, value_name = "Q", env = "SKELFLEET_QUEUE", hide_env_values = true)]
-    pub queue: String,
-    /// The job.
+    queue: String,
     #[command(flatten)]
-    pub job: JobFlags,
-    /// Its prices and its budget.
+    job: JobFlags,
     #[command(flatten)]
-    pub cost: CostFlags,
+    cost: CostFlags,
 }
 
 impl Enqueue {
-    pub(super) async fn run(self) -> Result<Job> {
-        let (address, plan): (Address, _) = (self.queue.parse()?, Plan::new(self.job.request()?).await?);
-        if let Address::File(path) = &address
-            && store::Location::from_path(path)?.relative_to(&plan.out).is_some()
-        {
-            let problem = "must lie outside the skeleton folder, which holds only the job's own files".into();
-            return Err(tasks::Error::Flag { flag: "queue", problem }.into());
-        }
-        let queue = address.open(store::aws::config()).await?;
-        let workers = Workers::behind(&address).await?;
-        if let Some(workers) = &workers {
-            workers::check(&workers.fleet, &plan)?;
-        }
-        let venue = match (&workers, &address) {
-            (Some(workers), _) => Venue::Fleet(&workers.fleet),
-            (None, Address::File(_)) => Venue::Here,
-            (None, _) => Venue::Cloud,
-        };
-        let job = budget::begin(plan, &self.cost, &MachineFlags::default(), venue).await?;
-        submit_and_summarize(&job, &*queue, &address, workers).await?;
-        Ok(job)
+    pub(super) async fn run(self) -> Result {
+        let (request, queue) = (self.job.request()?, SharedQueue::find(&self.queue).await?);
+        let job = console::client().begin_for(&queue, request, &self.cost.options()).await?;
+        submit_or_run(&job, Some(queue), &MachineFlags::default()).await
     }
 }
 
-/// Puts a job on a shared queue. Returns its progress, or `None` if it is done.
-pub async fn submit(job: &Job, queue: &dyn Queue, address: &Address) -> Result<Option<Progress>> {
-    Ok(tasks::submit(job, &MachineFlags::for_looking()?, queue, Some(&address.to_string())).await?)
-}
-
-pub(super) async fn submit_and_summarize(
-    job: &Job,
-    queue: &dyn Queue,
-    address: &Address,
-    workers: Option<Workers>,
-) -> Result {
-    crate::summary::state_unsharded_cost(job);
-    let Some(progress) = submit(job, queue, address).await? else {
-        return super::run::say_if_done(job).await.map(drop);
+/// Submits a job, or runs it here if there is no queue, and prints what came of that.
+pub(super) async fn submit_or_run(job: &Arc<Job>, queue: Option<SharedQueue>, machine: &MachineFlags) -> Result {
+    let Some(queue) = queue else { return run_here(job, machine).await };
+    let Some(Submitted { phase, tasks_left, workers }) = machine.client().submit(job, &queue).await? else {
+        // It is done, so this only prints its summary.
+        return run_here(job, machine).await;
     };
-    let tasks_left = progress.tasks - progress.done - progress.failed;
-    let left = count(tasks_left, &format!("{} task", progress.phase));
+    let (address, left) = (&queue.address, count(tasks_left, &format!("{phase} task")));
     say!("Job {} is on {address}, with {left} to do. Workers take it from there.", job.id());
-    match workers {
-        Some(workers) => {
-            let estimate = job.terms().await?.and_then(|terms| terms.estimate);
-            workers.wake(estimate.map_or(tasks_left, |estimate| estimate.vcpus.min(tasks_left)).into()).await;
-        }
-        None => say!("  skelfleet work --queue {address}"),
+    match (workers, &queue.fleet) {
+        (Some(workers), _) => say!("The fleet is set to {}.", count(workers, "worker")),
+        (None, Some((_, fleet))) => say!("The fleet runs up to {} at once.", count(fleet.max_workers, "worker")),
+        (None, None) => say!("  skelfleet work --queue {address}"),
     }
     say!("  skelfleet status {} --watch", job.location());
     Ok(())

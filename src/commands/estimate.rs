@@ -1,16 +1,11 @@
 //! `skelfleet estimate`: dollars, hours and fleet size, before spending any.
 
 use clap::{Args, builder::ArgPredicate};
-use cost::{Place, Prices, Setting};
-use tasks::{Forecast, Plan, WhatIf};
+use cost::WhatIf;
+use job::tables::parse_shape;
 
-use crate::{
-    Result, budget,
-    flags::{CostFlags, JobFlags, MachineFlags, parse_positive, parse_shape},
-    money, say,
-};
-
-const SAMPLE_SECONDS: f64 = 60.0;
+use crate::flags::{CostFlags, JobFlags, MachineFlags};
+use crate::{Result, money, say};
 
 /// The flags of `estimate`.
 #[derive(Debug, Args)]
@@ -22,15 +17,12 @@ pub struct Estimate {
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
-    /// The job.
     #[command(flatten)]
-    pub job: JobFlags,
-    /// Its prices, and the sample.
+    job: JobFlags,
     #[command(flatten)]
-    pub cost: CostFlags,
-    /// What the sample may use.
+    cost: CostFlags,
     #[command(flatten)]
-    pub machine: MachineFlags,
+    machine: MachineFlags,
     #[command(flatten)]
     what_if: WhatIfFlags,
 }
@@ -43,7 +35,7 @@ struct WhatIfFlags {
     #[arg(conflicts_with_all = ["volume", "mip", "xrange", "yrange", "zrange"])]
     size: Option<[u32; 3]>,
     /// The CPU seconds to decode and skeletonize one task of --shape on this machine
-    #[arg(long, value_name = "S", value_parser = parse_positive, conflicts_with = "volume")]
+    #[arg(long, value_name = "S", conflicts_with = "volume")]
     task_seconds: Option<f64>,
     /// The voxels of one of its chunks
     #[arg(long, value_name = "X,Y,Z", value_parser = parse_shape, default_value = "128,128,64")]
@@ -59,40 +51,21 @@ struct WhatIfFlags {
 
 impl Estimate {
     pub(super) async fn run(self) -> Result {
-        let estimate = self.estimate().await?;
+        let (request, costs, client) = (self.job.request()?, self.cost.options(), self.machine.client());
+        let WhatIfFlags { chunk_size: chunk, sharded_input: sharded, google_input: in_google_cloud, .. } = self.what_if;
+        let estimate = match self.what_if.size.zip(self.what_if.task_seconds) {
+            Some((size, task_seconds)) => client.estimate_what_if(
+                WhatIf { size, chunk, sharded, task_seconds, in_google_cloud },
+                &request,
+                &costs,
+            )?,
+            None => client.estimate(request, &costs).await?,
+        };
         if self.json {
-            say!("{}", super::json(&estimate)?);
+            say!("{}", serde_json::to_string(&estimate)?);
         } else {
             say!("{}", money::estimate_in_full(&estimate).join("\n"));
         }
-        budget::check(&estimate, self.cost.budget)
+        Ok(costs.check(&estimate)?)
     }
-
-    /// Measures and prices the job. It prints nothing and writes nothing.
-    pub async fn estimate(&self) -> Result<cost::Estimate> {
-        let (request, machine, flags) = (self.job.request()?, self.machine.machine()?, &self.what_if);
-        let volume = request.source.location.clone();
-        if let (Some(size), Some(task_seconds)) = (flags.size, flags.task_seconds) {
-            let setting = self.cost.setting(
-                Prices::USUAL_TARGET,
-                machine.threads(),
-                &volume,
-                request.out.as_ref().unwrap_or(&volume),
-            )?;
-            let input = if flags.google_input { Place::Cloud("google") } else { setting.input };
-            let what_if = WhatIf { size, chunk: flags.chunk_size, sharded: flags.sharded_input, task_seconds };
-            return price(what_if.forecast(&request)?, &Setting { input, ..setting });
-        }
-        let plan = Plan::new(request).await?;
-        // The result cannot go to a web server, so it is priced as if it were beside the fleet.
-        let out = if plan.out.is_read_only() { store::Location::from_path(".")? } else { plan.out.clone() };
-        let setting = self.cost.setting(Prices::USUAL_TARGET, machine.threads(), &volume, &out)?;
-        price(plan.forecast(&machine, self.cost.sampling(SAMPLE_SECONDS, usize::MAX)).await?, &setting)
-    }
-}
-
-/// Prices a forecast.
-pub fn price(forecast: Forecast, setting: &Setting) -> Result<cost::Estimate> {
-    let estimate = cost::Estimate::new(&forecast.workload, &forecast.layout, setting)?;
-    Ok(cost::Estimate { sample: forecast.sample, ..estimate })
 }

@@ -1,16 +1,15 @@
 //! `skelfleet export`: skeletons as SWC files.
 
-use std::{
-    fs,
-    io::{self, Write},
-    path::{Path, PathBuf},
-};
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use futures::{StreamExt, TryStreamExt};
+use job::{Skeletons, refuse_absent};
 use teasar::Params;
 
-use crate::{Error, Result, flags::LabelFlags, published::Published, say, summary::count};
+use crate::{Result, flags::LabelFlags, say, words::count};
 
 /// The flags of `export`.
 #[derive(Debug, Args)]
@@ -36,11 +35,11 @@ pub struct Export {
 
 impl Export {
     pub(super) async fn run(self) -> Result {
-        let Self { spacing, soma_radius, force, swc: folder, .. } = &self;
+        let Self { spacing, soma_radius, force, swc: ref folder, .. } = self;
         if folder.to_string_lossy().contains("://") {
-            return Err(Error::Refused("--swc must be a folder on this machine, not a URL".into()));
+            anyhow::bail!("--swc must be a folder on this machine, not a URL");
         }
-        let (chosen, published) = (self.labels.ids()?, Published::open(&self.out).await?);
+        let (chosen, published) = (self.labels.ids()?, Skeletons::open(&self.out).await?);
         let were_chosen = chosen.is_some();
         let mut labels = match chosen {
             Some(labels) => labels,
@@ -50,21 +49,18 @@ impl Export {
         labels.dedup();
         fs::create_dir_all(folder).map_err(|cause| unwritable(folder, &cause))?;
 
-        let write = async |read: Result<(u64, Option<skeleton::Skeleton<_>>)>| {
+        let write = async |read: job::Result<(u64, Option<skeleton::Skeleton<_>>)>| {
             let (label, skeleton) = read?;
             let Some(skeleton) = skeleton else { return Ok(Some(label)) };
-            let (path, settings) = (folder.join(format!("{label}.swc")), (*soma_radius, *spacing, *force));
-            let written = tokio::task::spawn_blocking(move || {
-                let (soma_radius, spacing, force) = settings;
-                save(&path, skeleton.to_swc(soma_radius, spacing).as_bytes(), force)
-            });
-            written.await.map_err(io::Error::other)?.map(|()| None)
+            let path = folder.join(format!("{label}.swc"));
+            let write = move || save(&path, skeleton.to_swc(soma_radius, spacing).as_bytes(), force);
+            tokio::task::spawn_blocking(write).await?.map(|()| None)
         };
         let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get() + 1);
         let absent: Vec<Option<u64>> = published.read(&labels).map(write).buffered(threads).try_collect().await?;
         let absent: Vec<_> = absent.into_iter().flatten().collect();
         say!("{} in {}", count((labels.len() - absent.len()) as u64, "SWC file"), folder.display());
-        if were_chosen { published.refuse_absent(&absent) } else { Ok(()) }
+        if were_chosen { Ok(refuse_absent(published.location(), &absent)?) } else { Ok(()) }
     }
 }
 
@@ -73,14 +69,14 @@ fn save(path: &Path, text: &[u8], force: bool) -> Result {
     match fs::File::options().write(true).create_new(!force).create(true).truncate(true).open(path) {
         Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => match fs::read(path) {
             Ok(existing) if existing == text => Ok(()),
-            _ => Err(Error::Refused(format!("{} exists and differs; --force replaces it", path.display()))),
+            _ => Err(anyhow::anyhow!("{} exists and differs; --force replaces it", path.display())),
         },
         opened => opened.and_then(|mut file| file.write_all(text)).map_err(|cause| unwritable(path, &cause)),
     }
 }
 
-pub(super) fn unwritable(path: &Path, cause: &io::Error) -> Error {
-    Error::Refused(format!("cannot write {}: {cause}", path.display()))
+pub(super) fn unwritable(path: &Path, cause: &io::Error) -> anyhow::Error {
+    anyhow::anyhow!("cannot write {}: {cause}", path.display())
 }
 
 fn parse_length(text: &str) -> Result<f32, &'static str> {

@@ -1,26 +1,26 @@
 //! One module a command.
 
-pub mod cancel;
-pub mod clean;
-pub mod completions;
-pub mod demo;
-pub mod doctor;
-pub mod enqueue;
-pub mod estimate;
-pub mod export;
-pub mod merge;
-pub mod prepare;
-pub mod preview;
-pub mod query;
-pub mod retry;
-pub mod run;
-pub mod status;
-pub mod view;
-pub mod work;
+mod cancel;
+mod clean;
+mod completions;
+mod demo;
+mod doctor;
+mod enqueue;
+mod estimate;
+mod export;
+mod merge;
+mod prepare;
+mod preview;
+mod query;
+mod retry;
+mod run;
+mod status;
+mod view;
+mod work;
 
 use clap::Subcommand;
 
-use crate::{Error, Result, flags::MachineFlags};
+use crate::Result;
 
 /// What `skelfleet` can do.
 #[derive(Debug, Subcommand)]
@@ -62,25 +62,13 @@ pub enum Command {
 }
 
 impl Command {
-    /// Runs `run`, `estimate`, `enqueue` or `status` as a function, and returns its estimate or its job's status as JSON.
-    pub async fn answer(self) -> Result<String> {
-        let job = match self {
-            Self::Estimate(command) => return json(&command.estimate().await?),
-            Self::Run(command) => command.finish().await?,
-            Self::Enqueue(command) => command.run().await?.into(),
-            Self::Status(command) => command.out.open().await?.into(),
-            _ => return Err(Error::Refused("this command has no answer but what it prints".into())),
-        };
-        json(&job.status(&MachineFlags::for_looking()?).await?)
-    }
-
     /// Runs the command, and prints its results.
     pub async fn run(self) -> Result {
         match self {
             Self::Demo(command) => command.run().await,
             Self::Run(command) => command.run().await,
             Self::Estimate(command) => command.run().await,
-            Self::Enqueue(command) => command.run().await.map(drop),
+            Self::Enqueue(command) => command.run().await,
             Self::Prepare(command) => command.run().await,
             Self::Work(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
@@ -96,8 +84,4 @@ impl Command {
             Self::Completions(command) => command.run(),
         }
     }
-}
-
-fn json(value: &impl serde::Serialize) -> Result<String> {
-    Ok(serde_json::to_string(value).map_err(std::io::Error::from)?)
 }

@@ -4,19 +4,16 @@ use std::{array::from_fn, cmp::Reverse, collections::HashMap, path::PathBuf};
 
 use clap::Args;
 use cutout::Cutout;
+use job::{Plan, Spec};
 use skeleton::{Point, Skeleton};
-use tasks::{Plan, Spec};
 use teasar::{Params, Skeletonizer};
-use volume::Region;
+use volume::GlobalBox;
 
 use super::export::unwritable;
-use crate::{
-    Error, Result,
-    flags::JobFlags,
-    say,
-    summary::count,
-    viewer::{Camera, Picture},
-};
+use crate::flags::JobFlags;
+use crate::viewer::{Camera, Picture};
+use crate::words::count;
+use crate::{Result, say};
 
 const PANEL: [usize; 2] = [560, 480];
 const MOST_VALUES: usize = 8;
@@ -44,22 +41,22 @@ pub struct Preview {
 impl Preview {
     pub(super) async fn run(self) -> Result {
         let Plan { spec, volume, fill_missing, .. } = Plan::new(self.job.request()?).await?;
-        let Params { scale, constant, .. } = spec.teasar;
+        let Params { scale, constant, .. } = spec.forge.teasar;
         let or = |given: &[f32], usual: [f32; 3]| if given.is_empty() { usual.to_vec() } else { given.to_vec() };
         let scales = or(&self.scales, [scale / 2.0, scale, scale * 2.0]);
         let consts = or(&self.consts, [constant, constant + 100.0, constant + 300.0]);
         if scales.len().max(consts.len()) > MOST_VALUES {
-            return Err(Error::Refused(format!("--scales and --consts take at most {MOST_VALUES} values each")));
+            anyhow::bail!("--scales and --consts take at most {MOST_VALUES} values each");
         }
-        let with = |scale, constant| Params { scale, constant, ..spec.teasar.clone() };
+        let with = |scale, constant| Params { scale, constant, ..spec.forge.teasar.clone() };
         let settings: Vec<_> = consts.iter().flat_map(|&c| scales.iter().map(move |&scale| with(scale, c))).collect();
-        settings.iter().try_for_each(Params::validate).map_err(tasks::Error::from)?;
+        settings.iter().try_for_each(Params::validate)?;
 
         let region = middle(&spec);
-        let options = volume::Options { fill_missing, labels: spec.labels.as_deref() };
-        let empty = || Error::Refused(format!("the cutout {region} has nothing to trace; move it with --xrange"));
-        let mut cutout = spec.decode(volume.fetch(region).await?, options)?.ok_or_else(empty)?;
-        if spec.labels.is_none() {
+        let options = volume::DecodeOptions { fill_missing, labels: spec.forge.labels.as_deref() };
+        let empty = || anyhow::anyhow!("the cutout {region} has nothing to trace; move it with --xrange");
+        let mut cutout = spec.forge.decode(volume.fetch(region).await?, options)?.ok_or_else(empty)?;
+        if spec.forge.labels.is_none() {
             keep_largest(&mut cutout, self.largest);
         }
         let mut skeletonizer = Skeletonizer::default();
@@ -84,11 +81,11 @@ impl Preview {
     }
 }
 
-fn middle(spec: &Spec) -> Region {
-    let merge::Geometry { inclusive_min, exclusive_max, shape, voxel_offset, .. } = spec.geometry;
-    let sides: [u32; 3] = from_fn(|axis| shape[axis].min(exclusive_max[axis] - inclusive_min[axis]));
-    let first = |axis: usize| inclusive_min[axis].midpoint(exclusive_max[axis] - sides[axis]);
-    Region::new(from_fn(|axis| voxel_offset[axis] + i64::from(first(axis))), sides.map(|side| side as usize))
+fn middle(spec: &Spec) -> GlobalBox {
+    let geometry @ fragment::Geometry { forged, shape, .. } = spec.forge.geometry;
+    let sides: [usize; 3] = from_fn(|axis| forged.shape()[axis].min(shape[axis] as usize));
+    let first = from_fn(|axis| forged.inclusive_min[axis] + ((forged.shape()[axis] - sides[axis]) / 2) as i32);
+    geometry.global(cutout::VolumeBox::new(first, sides))
 }
 
 fn keep_largest(cutout: &mut Cutout, count: usize) {
@@ -110,12 +107,12 @@ fn trace(
     spec: &Spec,
     params: &Params,
 ) -> Result<Vec<Skeleton<Point>>> {
-    let request = teasar::Request::new(cutout, spec.geometry.resolution, params);
-    let pieces = skeletonizer.skeletonize(&request).map_err(tasks::Error::from)?;
+    let request = teasar::Request::new(cutout, spec.forge.geometry.resolution, params);
+    let pieces = skeletonizer.skeletonize(&request)?;
     let (clean_up, simplify) = (spec.merge.clean_up(), spec.merge.simplify.unwrap_or(0.0));
-    let finished = teasar::assemble(&request, pieces, Some(&clean_up), simplify).map_err(tasks::Error::from)?;
+    let finished = teasar::assemble(&request, pieces, Some(&clean_up), simplify)?;
     let in_nanometres = |Skeleton { vertices, radii, edges }: Skeleton| Skeleton {
-        vertices: vertices.iter().map(|voxel| spec.geometry.centre(voxel)).collect(),
+        vertices: vertices.iter().map(|voxel| spec.forge.geometry.centre(voxel)).collect(),
         radii,
         edges,
     };

@@ -1,14 +1,14 @@
 //! `skelfleet query`: look up a label or a box in the index.
 
-use std::{env, io::Write, path::PathBuf};
+use std::io::Write;
 
 use clap::Args;
-use index::{Entry, Index};
-use skeleton::{Label, Measures};
-use store::{Location, Store};
-use tasks::Job;
+use index::Entry;
+use job::Index;
+use skeleton::Measures;
+use store::Location;
 
-use crate::{Error, Result, note};
+use crate::Result;
 
 /// The flags of `query`.
 #[derive(Debug, Args)]
@@ -28,28 +28,23 @@ pub struct Query {
 impl Query {
     pub(super) async fn run(self) -> Result {
         let out = Location::parse(&self.out)?;
-        let path = local_index(&out).await?;
-        let unreadable = |cause| Error::Refused(format!("cannot read {}: {cause}", path.display()));
-        let index = Index::open(&path).map_err(unreadable)?;
+        let index = Index::open(&out).await?;
         let mut lines = Vec::new();
         if let Some([min, max]) = self.bbox {
-            for label in index.labels_in(min, max).map_err(unreadable)? {
+            for label in index.labels_in(min, max)? {
                 writeln!(lines, "{}", label.0)?;
             }
         }
         let mut absent = Vec::new();
         for label in self.label {
-            match index.entry(Label(label)).map_err(unreadable)? {
+            match index.entry(label)? {
                 Some(entry) => writeln!(lines, "{}", describe(&entry))?,
-                None => absent.push(label.to_string()),
+                None => absent.push(label),
             }
         }
         // A reader that has gone has had all that it wanted.
         std::io::stdout().write_all(&lines).ok();
-        if absent.is_empty() {
-            return Ok(());
-        }
-        Err(Error::Refused(format!("{out} has no skeleton of label {}", absent.join(", "))))
+        Ok(job::refuse_absent(&out, &absent)?)
     }
 }
 
@@ -61,24 +56,6 @@ fn describe(entry: &Entry) -> String {
         entry.label.0,
         entry.bounds.to_array().map(|side| side.to_string()).join(","),
     )
-}
-
-/// The path of a folder's index. One in a bucket is fetched once, and kept under its job's id.
-async fn local_index(out: &Location) -> Result<PathBuf> {
-    let file = out.join(index::FILE_NAME);
-    let absent = || Error::Refused(format!("{file} does not exist; `skelfleet status` shows whether the job is done"));
-    if let Some(path) = file.local_path() {
-        return if path.is_file() { Ok(path) } else { Err(absent()) };
-    }
-    let cache = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).unwrap_or_else(env::temp_dir).join("skelfleet");
-    let path = cache.join(format!("{}.sqlite", Job::open(out).await?.id()));
-    if !path.is_file() {
-        note!("Copying {file} to {}.", path.display());
-        std::fs::create_dir_all(cache)?;
-        Store::open(out).await?.download(index::FILE_NAME, &path).await?.then_some(()).ok_or_else(absent)?;
-    }
-    Ok(path)
 }
 
 fn parse_box(text: &str) -> Result<[[f64; 3]; 2], &'static str> {

@@ -1,13 +1,10 @@
 //! `skelfleet retry`: reopen a job that ended short.
 
 use clap::Args;
-use queue::Address;
+use job::{SharedQueue, tables::parse_dollars};
 
-use crate::{
-    Result,
-    flags::{MachineFlags, OutFlag, parse_dollars},
-    workers::Workers,
-};
+use crate::Result;
+use crate::flags::{MachineFlags, OutFlag};
 
 /// The flags of `retry`.
 #[derive(Debug, Args)]
@@ -30,24 +27,11 @@ pub struct Retry {
 impl Retry {
     pub(super) async fn run(self) -> Result {
         let job = self.out.open().await?;
-        if super::run::say_if_done(&job).await? {
-            return Ok(());
-        }
-        let address = self.queue.or(job.progress().await?.and_then(|progress| progress.queue));
-        let shared = match address.map(|address| address.parse::<Address>()).transpose()? {
-            Some(address) => {
-                Some((address.open(store::aws::config()).await?, Workers::behind(&address).await?, address))
-            }
+        let queue = match self.queue.or(job.queue().await?) {
+            Some(address) => Some(SharedQueue::find(&address).await?),
             None => None,
         };
-        crate::budget::allow_more(&job, self.budget).await?;
-        job.amend(self.fill_missing, false).await?;
-        job.reopen().await?;
-        match shared {
-            Some((queue, workers, address)) => {
-                super::enqueue::submit_and_summarize(&job, &*queue, &address, workers).await
-            }
-            None => super::run::run_and_summarize(job, &self.machine).await,
-        }
+        job.retry(self.fill_missing, self.budget).await?;
+        super::enqueue::submit_or_run(&job.into(), queue, &self.machine).await
     }
 }

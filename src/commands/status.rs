@@ -4,20 +4,18 @@ use std::time::Duration;
 
 use clap::Args;
 use indicatif::HumanCount;
-use tasks::{Job, Outcome};
+use job::Job;
+use tasks::Outcome;
 
-use crate::{
-    Error, Result,
-    flags::{MachineFlags, OutFlag},
-    note, say,
-    summary::{self, count, duration},
-};
+use crate::flags::OutFlag;
+use crate::words::{count, duration};
+use crate::{Result, note, say, summary};
 
 /// The flags of `status`.
 #[derive(Debug, Args)]
 pub struct Status {
     #[command(flatten)]
-    pub(super) out: OutFlag,
+    out: OutFlag,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
@@ -28,22 +26,22 @@ pub struct Status {
 
 impl Status {
     pub(super) async fn run(self) -> Result {
-        let (job, pipeline) = (self.out.open().await?, MachineFlags::for_looking()?);
+        let job = self.out.open().await?;
         // Each look costs a request for every thousand tasks, and one for every worker.
-        let pause = Duration::from_secs((2 + job.spec().grid().count() / 4000).min(60));
+        let pause = Duration::from_secs((2 + job.spec().forge.geometry.task_count() / 4000).min(60));
         loop {
-            match job.status(&pipeline).await {
+            match job.status().await {
                 Err(error) if self.watch && error.is_transient() => note!("{error}"),
                 Err(error) => return Err(error.into()),
                 Ok(status) => {
                     if self.json {
-                        say!("{}", super::json(&status)?);
+                        say!("{}", serde_json::to_string(&status)?);
                     } else {
                         say!("{}", lines(&job, &status, !self.watch || status.outcome.is_some()).join("\n"));
                     }
                     match (self.watch, status.outcome) {
                         (false, _) | (_, Some(Outcome::Done)) => return Ok(()),
-                        (_, Some(outcome)) => return Err(Error::Ended(format!("the job {outcome}"))),
+                        (_, Some(outcome)) => anyhow::bail!("the job {outcome}"),
                         (true, None) => {}
                     }
                 }
@@ -53,15 +51,15 @@ impl Status {
     }
 }
 
-fn lines(job: &Job, status: &tasks::Status, in_full: bool) -> Vec<String> {
+fn lines(job: &Job, status: &job::Status, in_full: bool) -> Vec<String> {
     let progress = status.progress.as_ref().map(summary::progress_line);
     if !in_full {
         return Vec::from_iter(progress);
     }
-    let standing = status.outcome.map_or("is unfinished".into(), |outcome| outcome.to_string());
-    let mut lines = vec![format!("Job {} of {} {standing}.", status.id, job.spec().source.location)];
+    let state = status.outcome.map_or("is unfinished".into(), |outcome| outcome.to_string());
+    let mut lines = vec![format!("Job {} of {} {state}.", status.id, job.spec().source.location)];
     lines.extend(progress);
-    lines.extend(summary::failure_lines(status).iter().map(|line| format!("  {line}")));
+    lines.extend(status.causes().iter().map(|line| format!("  {line}")));
     lines.extend(status.report.iter().flat_map(|report| summary::result_lines(job, report)));
 
     let usage = &status.usage;

@@ -4,20 +4,15 @@ use std::path::PathBuf;
 
 use clap::Args;
 use futures::TryStreamExt;
+use job::{Job, Skeletons, refuse_absent};
 use store::Store;
-use tasks::Job;
 use volume::{Format, Source, Volume};
 
 use super::export::unwritable;
-use crate::{
-    Error, Result,
-    flags::LabelFlags,
-    note,
-    published::Published,
-    say,
-    summary::count,
-    viewer::{Camera, Picture, Server, link},
-};
+use crate::flags::LabelFlags;
+use crate::viewer::{Camera, Picture, Server, link};
+use crate::words::count;
+use crate::{Result, note, say};
 
 const PICTURE_SIZE: [usize; 2] = [1200, 900];
 
@@ -45,7 +40,7 @@ pub struct View {
 
 impl View {
     pub(super) async fn run(self) -> Result {
-        let (chosen, published) = (self.labels.ids()?, Published::open(&self.out).await?);
+        let (chosen, published) = (self.labels.ids()?, Skeletons::open(&self.out).await?);
         let were_chosen = chosen.is_some();
         let mut labels = match chosen {
             Some(labels) => labels,
@@ -59,12 +54,12 @@ impl View {
             }
         }
         if were_chosen {
-            published.refuse_absent(&absent)?;
+            refuse_absent(published.location(), &absent)?;
         }
         labels.retain(|label| !absent.contains(label));
-        let camera = Camera::framing(&skeletons);
-        let camera =
-            camera.ok_or_else(|| Error::Refused(format!("{} has no skeleton to show", published.location())))?;
+        let Some(camera) = Camera::framing(&skeletons) else {
+            anyhow::bail!("{} has no skeleton to show", published.location())
+        };
 
         if let Some(path) = &self.png {
             let mut picture = Picture::new(PICTURE_SIZE);
@@ -85,7 +80,7 @@ impl View {
 }
 
 /// The volume that the skeletons came from, if the viewer would put it where they are.
-async fn volume_of(published: &Published) -> Option<(Format, Store)> {
+async fn volume_of(published: &Skeletons) -> Option<(Format, Store)> {
     let source = match Job::open(published.location()).await {
         Ok(job) => job.spec().source.clone(),
         Err(_) => Source { format: Some(Format::Precomputed), ..Source::new(published.location().parent()?) },

@@ -1,14 +1,17 @@
 //! `skelfleet work`: one worker of a fleet.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use clap::{Args, value_parser};
-use queue::{Address, MAX_LEASE, SqliteQueue};
+use job::Job;
+use queue::{Address, MAX_LEASE};
 use store::Location;
-use tasks::{Job, Options, Part, Phase, Steps, Worker};
+use tasks::{Part, Phase, WorkerOptions, timing::DEFAULT_LEASE};
 use tracing::info;
 
-use crate::{Error, Result, flags::MachineFlags, signals, summary};
+use crate::Result;
+use crate::flags::MachineFlags;
+use crate::signals::{self, Interrupted};
 
 /// The flags of `work`.
 #[derive(Debug, Args)]
@@ -20,7 +23,7 @@ pub struct Work {
     #[arg(long)]
     exit_when_done: bool,
     /// How long a killed worker's tasks wait for another. A live worker renews its leases, however long a task takes
-    #[arg(long, value_name = "N", default_value_t = Options::DEFAULT_LEASE.as_secs())]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_LEASE.as_secs())]
     #[arg(value_parser = value_parser!(u64).range(1..=MAX_LEASE.as_secs() / 2))]
     lease_sec: u64,
     /// Take the queue's messages from AWS Lambda, as its runtime
@@ -42,10 +45,12 @@ pub struct Work {
 impl Work {
     pub(super) async fn run(self) -> Result {
         let mut signal = Box::pin(signals::listen()?);
+        let (client, lease) = (self.machine.client(), Duration::from_secs(self.lease_sec));
         if let Some((out, phase)) = self.job.as_deref().zip(self.phase) {
+            let job = Job::open(&Location::parse(out)?).await?.into();
             return tokio::select! {
-                result = self.run_part(out, phase) => result,
-                signal = signal => Err(Error::Interrupted(signal)),
+                result = client.run_part(&job, phase, self.part, lease) => Ok(result?),
+                signal = signal => anyhow::bail!(Interrupted(signal)),
             };
         }
         let address: Address = self.queue.as_deref().unwrap_or_default().parse()?;
@@ -53,9 +58,9 @@ impl Work {
             queue = address.open(store::aws::config()) => queue?,
             _ = &mut signal => return Ok(()),
         };
-        let pipeline = Arc::new(self.machine.pipeline()?);
-        info!(queue = %address, threads = pipeline.threads(), "working");
-        let worker = Worker::new(queue, pipeline, self.options(Some(address.to_string())));
+        let options =
+            WorkerOptions { lease, exit_when_done: self.exit_when_done, shared_queue: Some(address.to_string()) };
+        let worker = client.worker(queue, options)?;
         if self.lambda {
             return tokio::select! {
                 result = crate::lambda::serve(&worker) => result,
@@ -67,19 +72,5 @@ impl Work {
             info!(signal, "releasing leases and stopping");
         };
         Ok(worker.run(stop).await?)
-    }
-
-    /// Succeeds only if every task of the part is done, so that a scheduler can hold back the next phase.
-    async fn run_part(&self, out: &str, phase: Phase) -> Result {
-        let (job, pipeline) = (Arc::new(Job::open(&Location::parse(out)?).await?), Arc::new(self.machine.pipeline()?));
-        let worker = Worker::new(Arc::new(SqliteQueue::in_memory()?), pipeline.clone(), self.options(None));
-        if worker.run_part(job.clone(), phase, self.part).await?.is_empty() {
-            return Ok(());
-        }
-        Err(Error::Ended(summary::ending(&job, &job.status(&*pipeline).await?)))
-    }
-
-    fn options(&self, shared_queue: Option<String>) -> Options {
-        Options { lease: Duration::from_secs(self.lease_sec), exit_when_done: self.exit_when_done, shared_queue }
     }
 }

@@ -1,8 +1,11 @@
 //! What a job may do besides tracing.
 
+use std::path::PathBuf;
+
 use clap::{Args, value_parser};
+use forge::{Extras, Points, Unit};
+use job::tables::{Table, parse_unit};
 use morphology::Filling;
-use tasks::Extras;
 
 /// What a job may do besides tracing.
 #[derive(Clone, Debug, Args)]
@@ -34,5 +37,28 @@ impl ExtraFlags {
     pub fn extras(&self) -> Extras {
         let Self { fix_avocados, dust_global, cross_section, .. } = *self;
         Extras { fill_holes: Filling::LEVELS[usize::from(self.fill_holes)], fix_avocados, dust_global, cross_section }
+    }
+}
+
+/// Points that the skeletons must reach.
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Targets")]
+pub struct TargetFlags {
+    /// A CSV of points, such as synapses, that the skeletons must reach: columns x, y and z, or one of [x y z]
+    #[arg(long, value_name = "FILE")]
+    targets: Option<PathBuf>,
+    /// What their coordinates count: nm, um, voxels (of this mip), or a voxel's size in nm such as 4,4,40. Needed unless
+    /// the header says, as x_nm does
+    #[arg(long, value_name = "UNIT", value_parser = parse_unit, requires = "targets")]
+    targets_unit: Option<Unit>,
+    /// Which points, where a row has several: pre_pt_position, or pre for pre_x, pre_y and pre_z. Takes a list
+    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "targets")]
+    targets_column: Vec<String>,
+}
+
+impl TargetFlags {
+    /// The points, if any were asked for.
+    pub fn points(&self) -> job::Result<Option<Points>> {
+        self.targets.as_ref().map(|path| Table::File(path).points(&self.targets_column, self.targets_unit)).transpose()
     }
 }

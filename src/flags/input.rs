@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use clap::Args;
-use tasks::Request;
+use job::{Request, tables::parse_range};
 use volume::{Mip, Source};
 
-use super::LabelFlags;
 use crate::Result;
 
 /// Which voxels and labels are read.
@@ -23,13 +22,13 @@ pub struct InputFlags {
     #[arg(long, value_name = "X,Y,Z", value_parser = Source::parse_resolution)]
     resolution: Option<[f64; 3]>,
     /// Only these voxels along x, at that mip: from MIN up to but not including MAX
-    #[arg(long, value_name = "MIN,MAX", value_parser = range, allow_hyphen_values = true)]
+    #[arg(long, value_name = "MIN,MAX", value_parser = parse_range, allow_hyphen_values = true)]
     xrange: Option<Range<i64>>,
     /// The same along y
-    #[arg(long, value_name = "MIN,MAX", value_parser = range, allow_hyphen_values = true)]
+    #[arg(long, value_name = "MIN,MAX", value_parser = parse_range, allow_hyphen_values = true)]
     yrange: Option<Range<i64>>,
     /// The same along z
-    #[arg(long, value_name = "MIN,MAX", value_parser = range, allow_hyphen_values = true)]
+    #[arg(long, value_name = "MIN,MAX", value_parser = parse_range, allow_hyphen_values = true)]
     zrange: Option<Range<i64>>,
     #[command(flatten)]
     labels: LabelFlags,
@@ -47,9 +46,20 @@ impl InputFlags {
     }
 }
 
-fn range(text: &str) -> Result<Range<i64>, &'static str> {
-    let ends =
-        text.split_once([',', ':']).and_then(|(min, max)| Some(min.trim().parse().ok()?..max.trim().parse().ok()?));
-    ends.filter(|range: &Range<i64>| !range.is_empty())
-        .ok_or("expected two whole numbers, the smaller first, such as 0,512")
+/// Which labels to take.
+#[derive(Clone, Debug, Args)]
+pub struct LabelFlags {
+    /// Only these labels: a list such as 7,12, or a file with one id a line or a column of ids
+    #[arg(long, value_name = "IDS|FILE")]
+    labels: Option<String>,
+    /// The column of that file, by name or by number from 1, where several could hold the ids
+    #[arg(long, value_name = "COLUMN", requires = "labels")]
+    labels_column: Option<String>,
+}
+
+impl LabelFlags {
+    /// The chosen ids, or `None` for all.
+    pub fn ids(&self) -> job::Result<Option<Vec<u64>>> {
+        self.labels.as_ref().map(|labels| job::tables::parse_labels(labels, self.labels_column.as_deref())).transpose()
+    }
 }

@@ -32,11 +32,6 @@ pub struct MergeFlags {
 }
 
 impl MergeFlags {
-    /// The merge's settings.
-    pub fn settings(&self) -> Settings {
-        self.settings_over(&Settings::default())
-    }
-
     /// The merge's settings, with the values of `base` for those that were not given.
     pub fn settings_over(&self, base: &Settings) -> Settings {
         Settings {

@@ -3,20 +3,16 @@
 mod cost;
 mod extras;
 mod input;
-mod labels;
 mod machine;
 mod merge;
-mod table;
-mod targets;
 mod teasar;
 
 use clap::Args;
-pub use labels::LabelFlags;
+pub use input::LabelFlags;
+use job::{Job, Request, tables::parse_shape};
 pub use machine::MachineFlags;
 use store::Location;
-use tasks::{Job, Request};
 
-pub(crate) use self::cost::{parse_dollars, parse_positive};
 pub use self::{cost::CostFlags, input::InputFlags, merge::MergeFlags, teasar::TeasarFlags};
 use crate::Result;
 
@@ -45,7 +41,7 @@ pub struct JobFlags {
     #[command(flatten)]
     extras: extras::ExtraFlags,
     #[command(flatten)]
-    targets: targets::TargetFlags,
+    targets: extras::TargetFlags,
     #[command(flatten)]
     merge: MergeFlags,
 }
@@ -53,16 +49,17 @@ pub struct JobFlags {
 impl JobFlags {
     /// What the flags ask for.
     pub fn request(&self) -> Result<Request> {
+        let request = self.input.request()?;
         Ok(Request {
             out: self.out.as_deref().map(Location::parse).transpose()?,
             shape: self.shape,
             teasar: self.teasar.params(),
-            merge: self.merge.settings(),
+            merge: self.merge.settings_over(&request.merge),
             extras: self.extras.extras(),
             targets: self.targets.points()?,
             keep_fragments: self.keep_fragments,
             link: self.link,
-            ..self.input.request()?
+            ..request
         })
     }
 }
@@ -80,9 +77,4 @@ impl OutFlag {
     pub async fn open(&self) -> Result<Job> {
         Ok(Job::open(&Location::parse(&self.out)?).await?)
     }
-}
-
-pub(crate) fn parse_shape(text: &str) -> Result<[u32; 3], &'static str> {
-    let sides: Option<Vec<u32>> = text.split([',', 'x']).map(|side| side.trim().parse().ok()).collect();
-    sides.and_then(|sides| sides.try_into().ok()).ok_or("expected three whole numbers, such as 512,512,512")
 }

@@ -85,25 +85,16 @@ impl Picture {
         let [width, height] = self.size;
         let mut rows = Vec::new();
         for y in 0..height {
-            // No filter.
-            rows.push(0);
             for (x, part) in (0..3 * width).map(|byte| (byte / 3, byte % 3)) {
                 let sample =
                     |n: usize| self.samples[(y * FINE + n / FINE) * width * FINE + x * FINE + n % FINE].0[part];
                 rows.push(((0..FINE * FINE).map(|n| usize::from(sample(n))).sum::<usize>() / (FINE * FINE)) as u8);
             }
         }
-        let mut compressor = libdeflater::Compressor::default();
-        let mut packed = vec![0; compressor.zlib_compress_bound(rows.len())];
-        let length = compressor.zlib_compress(&rows, &mut packed).expect("the bound is enough");
-        let header = [&(width as u32).to_be_bytes()[..], &(height as u32).to_be_bytes(), &[8, 2, 0, 0, 0]].concat();
-        let mut file = b"\x89PNG\r\n\x1a\n".to_vec();
-        for (name, data) in [(b"IHDR", &header[..]), (b"IDAT", &packed[..length]), (b"IEND", &[])] {
-            let chunk = [name, data].concat();
-            file.extend(
-                [&(data.len() as u32).to_be_bytes()[..], &chunk, &libdeflater::crc32(&chunk).to_be_bytes()].concat(),
-            );
-        }
+        let mut file = Vec::new();
+        let mut encoder = png::Encoder::new(&mut file, width as u32, height as u32);
+        encoder.set_color(png::ColorType::Rgb);
+        encoder.write_header().and_then(|mut png| png.write_image_data(&rows)).expect("the rows fit the size");
         file
     }
 }

@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 use crate::error::Refusal;
 use crate::transport::{self, Transport};
-use crate::{Error, ErrorKind, Location, Result, backend};
+use crate::{Error, ErrorKind, Location, Result};
 
 /// Credentials are renewed this long before they expire.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(300);
@@ -49,7 +49,7 @@ pub(crate) async fn bucket(location: &Location) -> Result<AmazonS3> {
         };
     }
     let builder = builder.with_region(region).with_http_connector(Transport).with_retry(transport::retries());
-    builder.build().map_err(backend::misconfigured(location))
+    builder.build().map_err(Error::misconfigured(location))
 }
 
 /// Any region tells anyone where a bucket is, even as it turns the request down.

@@ -1,12 +1,13 @@
 //! Finds the object store behind a location.
 
 use std::env;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::http::HttpBuilder;
 use object_store::{ObjectStore, local::LocalFileSystem, path::Path};
+use parking_lot::Mutex;
 
 use crate::location::Scheme;
 use crate::transport::{self, Transport};
@@ -15,7 +16,7 @@ use crate::{Error, ErrorKind, Location, Result, aws};
 static MOUNTED: Mutex<Vec<Arc<dyn ObjectStore>>> = Mutex::new(Vec::new());
 
 pub(crate) fn mount(objects: Arc<dyn ObjectStore>) -> Location {
-    let mut mounted = MOUNTED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut mounted = MOUNTED.lock();
     mounted.push(objects);
     Location { scheme: Scheme::Memory, host: (mounted.len() - 1).to_string(), path: String::new() }
 }
@@ -26,24 +27,20 @@ pub(crate) async fn connect(location: &Location) -> Result<(Arc<dyn ObjectStore>
         // A task counts as done once its output exists, so a crash must not leave a name without its bytes.
         Scheme::File => Arc::new(LocalFileSystem::new().with_fsync(true)),
         Scheme::Memory => {
-            let mounted = MOUNTED.lock().unwrap_or_else(PoisonError::into_inner);
+            let mounted = MOUNTED.lock();
             let found = location.host.parse().ok().and_then(|number: usize| mounted.get(number).cloned());
             found.ok_or_else(|| Error::new(ErrorKind::NotFound, "open", location, "it is not in this process"))?
         }
         Scheme::S3 => Arc::new(aws::bucket(location).await?),
-        Scheme::Google => Arc::new(google(location).build().map_err(misconfigured(location))?),
-        Scheme::Azure => Arc::new(azure(location).build().map_err(misconfigured(location))?),
+        Scheme::Google => Arc::new(google(location).build().map_err(Error::misconfigured(location))?),
+        Scheme::Azure => Arc::new(azure(location).build().map_err(Error::misconfigured(location))?),
         Scheme::Http | Scheme::Https => {
             let builder = HttpBuilder::new().with_url(format!("{}://{}", location.scheme(), location.host));
             let builder = builder.with_http_connector(Transport).with_retry(transport::retries());
-            Arc::new(builder.build().map_err(misconfigured(location))?)
+            Arc::new(builder.build().map_err(Error::misconfigured(location))?)
         }
     };
     Ok((objects, prefix))
-}
-
-pub(crate) fn misconfigured(location: &Location) -> impl Fn(object_store::Error) -> Error {
-    move |cause| Error::new(ErrorKind::Permanent, "open", location, cause)
 }
 
 /// Signs requests only where there are credentials to be had, so that public buckets need none.

@@ -39,6 +39,10 @@ pub enum Error {
 }
 
 impl Compression {
+    /// What CloudVolume adds to the name of a file that it compresses on disk.
+    pub const SUFFIXES: [(&str, Self); 4] =
+        [("", Self::None), (".gz", Self::Gzip), (".br", Self::Brotli), (".zstd", Self::Zstd)];
+
     /// The compression that a `Content-Encoding` header names, if it is known.
     pub fn from_content_encoding(header: &str) -> Option<Self> {
         // S3's clones leave in the framing that the upload used.

@@ -1,12 +1,12 @@
 //! Counts requests, since they cost more than the cores do.
 
-use std::ops::AddAssign;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 /// Requests by the kinds that clouds bill, and the bytes that they moved. The client's own retries are left out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, derive_more::AddAssign)]
 #[serde(default)]
 pub struct Counts {
     /// GET and HEAD requests, also for objects that turn out to be absent.
@@ -23,17 +23,6 @@ pub struct Counts {
     pub bytes_written: u64,
 }
 
-impl AddAssign for Counts {
-    fn add_assign(&mut self, other: Self) {
-        self.gets += other.gets;
-        self.puts += other.puts;
-        self.lists += other.lists;
-        self.deletes += other.deletes;
-        self.bytes_read += other.bytes_read;
-        self.bytes_written += other.bytes_written;
-    }
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Counter {
     counts: Mutex<Counts>,
@@ -47,11 +36,11 @@ impl Counter {
 
     pub fn add(&self, change: impl Fn(&mut Counts)) {
         for counter in std::iter::successors(Some(self), |counter| counter.parent.as_deref()) {
-            change(&mut counter.counts.lock().unwrap_or_else(PoisonError::into_inner));
+            change(&mut counter.counts.lock());
         }
     }
 
     pub fn get(&self) -> Counts {
-        *self.counts.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.counts.lock()
     }
 }

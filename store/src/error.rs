@@ -76,6 +76,10 @@ impl Error {
         Self::new(kind, action, target, error)
     }
 
+    pub(crate) fn misconfigured(target: impl Display) -> impl Fn(object_store::Error) -> Self {
+        move |cause| Self::new(ErrorKind::Permanent, "open", &target, cause)
+    }
+
     /// Why the request failed.
     pub fn kind(&self) -> ErrorKind {
         self.kind

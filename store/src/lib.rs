@@ -17,7 +17,7 @@ mod write;
 use std::sync::Arc;
 
 pub use bytes::Bytes;
-pub use cache::Cache;
+pub use cache::{Cache, cache};
 pub use compression::Compression;
 pub use counts::Counts;
 pub use error::{Error, ErrorKind, Result};

@@ -58,6 +58,19 @@ impl Store {
         bytes.map(Some).map_err(|cause| Error::new(ErrorKind::Permanent, "read", self.location.join(key), cause))
     }
 
+    /// Like [`Self::get`], but on disk it also finds the file with a suffix for its compression, of up to `largest` bytes.
+    pub async fn get_plain(&self, key: &str, largest: usize) -> Result<Option<Bytes>> {
+        let tries = if self.location.local_path().is_some() { Compression::SUFFIXES.len() } else { 1 };
+        for (suffix, compression) in Compression::SUFFIXES.into_iter().take(tries) {
+            let key = format!("{key}{suffix}");
+            if let Some(bytes) = self.get(&key).await? {
+                let damaged = |cause| Error::new(ErrorKind::Permanent, "read", self.location.join(&key), cause);
+                return compression.decompress(&bytes, largest).map(Some).map_err(damaged);
+            }
+        }
+        Ok(None)
+    }
+
     /// Like [`Self::get`], but leaves decompression to the caller.
     pub async fn get_object(&self, key: &str) -> Result<Option<Object>> {
         let mut options = GetOptions::default();

@@ -4,22 +4,23 @@ use std::time::Duration;
 
 use queue::Queue;
 
+use crate::message::Message;
 use crate::{
-    Error, Job, Outcome, Progress, Result, Standing, Steps, Task, Time,
-    job::{read_json, to_json},
-    message::Message,
-    progress::PROGRESS,
+    Error, Folder, Job, Outcome, Phase, Progress, Remaining, Result, State, Task, Time, Usage, end, read_json,
+    tidy_if_ended, to_json,
 };
 
+/// A check of the budget reads every worker's ledger, so the next one waits this long for each worker.
+const BUDGET_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_BUDGET_PAUSE: Duration = Duration::from_secs(30);
 const ALIVE: &str = "alive.json";
 /// How many messages are in memory at once.
 const SEND_BATCH: usize = 100_000;
 
-/// The queue that a job is on, and what runs its tasks.
+/// The queue that a job is on.
 pub(crate) struct Advance<'a> {
     pub queue: &'a dyn Queue,
     pub address: Option<&'a str>,
-    pub steps: &'a dyn Steps,
     /// That of the message in hand, or 0.
     pub generation: u32,
 }
@@ -32,61 +33,56 @@ pub(crate) enum Sending {
 
 /// Puts a job on a queue, and returns its progress, or `None` if it is done.
 ///
-/// Doing so again is harmless, and mends a submission that was cut short or a queue that was lost. `address` is
+/// Doing so again is harmless, and completes a submission that was cut short or whose queue was lost. `address` is
 /// kept for `retry`.
-pub async fn submit(
-    job: &Job,
-    steps: &dyn Steps,
-    queue: &dyn Queue,
-    address: Option<&str>,
-) -> Result<Option<Progress>> {
-    let mut progress = None;
-    if job.standing().await? == Standing::Open {
+pub async fn submit(job: &impl Job, queue: &dyn Queue, address: Option<&str>) -> Result<Option<Progress>> {
+    let (folder, mut progress) = (job.folder(), None);
+    if folder.state().await? == State::Open {
         let sending = if queue.counts().await?.visible == 0 { Sending::Now } else { Sending::IfDue(Duration::MAX) };
-        progress = Advance { queue, address, steps, generation: 0 }.step(job, job.progress().await?, sending).await?;
+        progress = Advance { queue, address, generation: 0 }.step(job, Progress::read(folder).await?, sending).await?;
     }
     if let Some(Progress { generation, .. }) = progress {
-        queue.send(vec![Message::advance_after(job, generation)]).await?;
+        queue.send(vec![Message::advance_after(folder, generation)]).await?;
         return Ok(progress);
     }
-    match job.settle().await? {
-        Standing::Ended(end) if end.outcome != Outcome::Done => Err(Error::Ended(job.location().clone(), end.outcome)),
-        Standing::Gone => Err(Error::NoJob(job.location().clone())),
+    match tidy_if_ended(job).await? {
+        State::Ended(end) if end.outcome != Outcome::Done => Err(Error::Ended(folder.location().clone(), end.outcome)),
+        State::Gone => Err(Error::NoJob(folder.location().clone())),
         _ => Ok(None),
     }
 }
 
 impl Advance<'_> {
     /// Looks at an open job, and sends what is due. Returns `None` once it has ended the job.
-    pub async fn step(&self, job: &Job, last: Option<Progress>, sending: Sending) -> Result<Option<Progress>> {
-        let mut survey = job.survey(self.steps).await?;
-        for phase in std::mem::take(&mut survey.newly_whole) {
-            job.mark_whole(phase).await?;
+    pub async fn step(&self, job: &impl Job, last: Option<Progress>, sending: Sending) -> Result<Option<Progress>> {
+        let (folder, mut remaining) = (job.folder(), Remaining::of(job).await?);
+        for phase in std::mem::take(&mut remaining.newly_whole) {
+            folder.mark_whole(phase).await?;
         }
-        let Some(mut progress) = survey.progress else { return job.end(Outcome::Done, None).await.map(|_| None) };
+        let Some(mut progress) = remaining.progress else { return end(job, Outcome::Done, None).await.map(|_| None) };
         progress.queue = self.address.map(String::from);
         progress.generation = last.as_ref().map_or(0, |last| last.generation).max(self.generation);
-        progress.audit_at = last.as_ref().and_then(|last| last.audit_at);
-        if let Some(cause) = job.audit(&mut progress).await? {
-            return job.end(Outcome::OverBudget, Some(cause)).await.map(|_| None);
+        progress.budget_check_at = last.as_ref().and_then(|last| last.budget_check_at);
+        if let Some(cause) = check_budget(job, &mut progress).await? {
+            return end(job, Outcome::OverBudget, Some(cause)).await.map(|_| None);
         }
-        let pending = &survey.pending;
+        let pending = &remaining.pending;
         match (last.filter(|last| last.phase == progress.phase), sending) {
             (Some(last), Sending::IfDue(lease)) if last.is_sent => {
                 progress.follow(&last);
                 if (last.done, last.failed) == (progress.done, progress.failed) && !pending.is_empty() {
-                    self.look_for_lost_tasks(job, &last, &mut progress, pending, lease).await?;
+                    self.look_for_lost_tasks(folder, &last, &mut progress, pending, lease).await?;
                 }
                 let is_news = Progress { checked_at: last.checked_at, ..progress.clone() } != last;
                 if !is_news && !pending.is_empty() && progress.checked_at.since(last.checked_at) < lease / 2 {
                     return Ok(Some(last));
                 }
             }
-            _ => self.send(job, pending).await?,
+            _ => self.send(folder, pending).await?,
         }
-        job.state.put(PROGRESS, to_json(&progress)).await?;
+        progress.write(folder).await?;
         if pending.is_empty() {
-            return job.end(Outcome::Failed, None).await.map(|_| None);
+            return end(job, Outcome::Failed, None).await.map(|_| None);
         }
         Ok(Some(progress))
     }
@@ -95,7 +91,7 @@ impl Advance<'_> {
     /// dead worker's message to come back.
     async fn look_for_lost_tasks(
         &self,
-        job: &Job,
+        folder: &Folder,
         last: &Progress,
         progress: &mut Progress,
         pending: &[Task],
@@ -107,26 +103,36 @@ impl Advance<'_> {
         let (now, patience) = (progress.checked_at, lease.saturating_add(lease / 2));
         progress.stalled_at = last.stalled_at.or(Some(now));
         if last.stalled_at.is_some_and(|stalled_at| now.since(stalled_at) > patience)
-            && read_json(&job.work, ALIVE).await?.is_none_or(|until: Time| until < now)
+            && read_json(&folder.work, ALIVE).await?.is_none_or(|until: Time| until < now)
         {
-            tracing::warn!(job = %job.id(), tasks = pending.len(), "sending lost tasks again");
-            self.send(job, pending).await?;
+            tracing::warn!(job = %folder.id, tasks = pending.len(), "sending lost tasks again");
+            self.send(folder, pending).await?;
             progress.stalled_at = None;
         }
         Ok(())
     }
 
-    async fn send(&self, job: &Job, tasks: &[Task]) -> Result<()> {
+    async fn send(&self, folder: &Folder, tasks: &[Task]) -> Result<()> {
         for batch in tasks.chunks(SEND_BATCH) {
-            self.queue.send(batch.iter().map(|&task| Message::task(job, task)).collect()).await?;
+            self.queue.send(batch.iter().map(|&task| Message::task(folder, task)).collect()).await?;
         }
         Ok(())
     }
 }
 
-impl Job {
-    /// Says that a task is running under this lease, so that a slow task is not taken for a lost one.
-    pub(crate) async fn show_life(&self, lease: Duration) -> Result<()> {
-        Ok(self.work.put(ALIVE, to_json(&(Time::now() + lease * 2))).await?)
+/// If it is time, adds up the ledgers. Returns why the job must stop, if it has passed its budget.
+async fn check_budget(job: &impl Job, progress: &mut Progress) -> Result<Option<String>> {
+    // Stopping before the report would save nothing.
+    if progress.phase == Phase::Finish || progress.budget_check_at.is_some_and(|due| due > Time::now()) {
+        return Ok(None);
     }
+    let Some(budget) = job.budget().await? else { return Ok(None) };
+    let usage = Usage::read(job.folder()).await?;
+    progress.budget_check_at = Some(Time::now() + BUDGET_PAUSE.mul_f64(usage.workers as f64).min(LONGEST_BUDGET_PAUSE));
+    Ok(budget(&usage))
+}
+
+/// Says that a task is running under this lease, so that a slow task is not taken for a lost one.
+pub(crate) async fn write_heartbeat(folder: &Folder, lease: Duration) -> Result<()> {
+    Ok(folder.work.put(ALIVE, to_json(&(Time::now() + lease * 2))).await?)
 }

@@ -1,16 +1,14 @@
 //! Wall-clock time, which machines can compare.
 
-use std::{
-    fmt,
-    ops::Add,
-    time::{Duration, Instant, SystemTime},
-};
+use std::ops::Add;
+use std::time::{Duration, Instant, SystemTime};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 /// A moment, stored as RFC 3339 text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, derive_more::Display)]
+#[display("{_0:.0}")]
 pub struct Time(Timestamp);
 
 impl Time {
@@ -37,11 +35,5 @@ impl Add<Duration> for Time {
 
     fn add(self, duration: Duration) -> Self {
         Self(self.0.checked_add(duration).unwrap_or(Timestamp::MAX))
-    }
-}
-
-impl fmt::Display for Time {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:.0}", self.0)
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use store::Location;
 
-use crate::{Job, JobId, Task};
+use crate::{Folder, JobId, Task};
 
 const VERSION: u64 = 1;
 /// Well above a message with the longest path that a file system or bucket allows.
@@ -17,23 +17,23 @@ pub(crate) struct Message {
     /// `None` in the job's one `advance` message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<Task>,
-    /// An `advance` message is dropped once one of a later generation has been seen, so that copies cannot breed.
+    /// An `advance` message is dropped once one of a later generation has been seen, so that duplicates die out.
     #[serde(default)]
     pub generation: u32,
 }
 
 impl Message {
-    pub fn task(job: &Job, task: Task) -> String {
-        Self::encode(job, Some(task), 0)
+    pub fn task(folder: &Folder, task: Task) -> String {
+        Self::encode(folder, Some(task), 0)
     }
 
     /// An `advance` message that supersedes those of generations up to `latest`.
-    pub fn advance_after(job: &Job, latest: u32) -> String {
-        Self::encode(job, None, latest.saturating_add(1))
+    pub fn advance_after(folder: &Folder, latest: u32) -> String {
+        Self::encode(folder, None, latest.saturating_add(1))
     }
 
-    fn encode(job: &Job, task: Option<Task>, generation: u32) -> String {
-        let message = Self { version: VERSION, job: job.location().clone(), id: job.id(), task, generation };
+    fn encode(folder: &Folder, task: Option<Task>, generation: u32) -> String {
+        let message = Self { version: VERSION, job: folder.location().clone(), id: folder.id, task, generation };
         serde_json::to_string(&message).expect("a message is plain data")
     }
 

@@ -2,12 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Job, Phase, Result, Steps, Task, Time,
-    job::{read_json, to_json},
-};
+use crate::{Folder, Job, Phase, Result, Task, Time, read_json, to_json};
 
-pub(crate) const PROGRESS: &str = "progress.json";
+const PROGRESS: &str = "progress.json";
 
 /// One look at a job. The latest is stored once the phase's tasks have been sent, and is only a hint.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,10 +31,20 @@ pub struct Progress {
     /// Since when the queue has been empty with no task ending.
     pub(crate) stalled_at: Option<Time>,
     /// When to add up the spending next, if the job has a budget.
-    pub(crate) audit_at: Option<Time>,
+    #[serde(rename = "audit_at")]
+    pub(crate) budget_check_at: Option<Time>,
 }
 
 impl Progress {
+    /// The last look that anyone took at a job.
+    pub async fn read(folder: &Folder) -> Result<Option<Self>> {
+        read_json(&folder.state, PROGRESS).await
+    }
+
+    pub(crate) async fn write(&self, folder: &Folder) -> Result<()> {
+        Ok(folder.state.put(PROGRESS, to_json(self)).await?)
+    }
+
     /// Tasks a second since the phase was sent, and the seconds that the rest will take at that rate.
     pub fn rate_and_eta(&self) -> Option<(f64, f64)> {
         let rate = f64::from(self.done.saturating_sub(self.done_when_sent)) / self.sent_at.elapsed().as_secs_f64();
@@ -46,14 +53,14 @@ impl Progress {
     }
 
     /// Measures the rate from where an earlier look at the same phase did.
-    pub(crate) fn follow(&mut self, earlier: &Self) {
+    pub fn follow(&mut self, earlier: &Self) {
         (self.sent_at, self.done_when_sent) = (earlier.sent_at, earlier.done_when_sent);
     }
 }
 
 /// What is left of a job.
 #[derive(Default)]
-pub(crate) struct Survey {
+pub struct Remaining {
     /// Phases that are whole, and have no marker yet.
     pub newly_whole: Vec<Phase>,
     /// The first phase that is not whole, or `None` if all are.
@@ -64,30 +71,30 @@ pub(crate) struct Survey {
     pub failed: Vec<Task>,
 }
 
-impl Job {
+impl Remaining {
     /// Lists markers and outputs. It writes nothing.
-    pub(crate) async fn survey(&self, steps: &dyn Steps) -> Result<Survey> {
-        let (markers, mut survey) = (self.markers().await?, Survey::default());
-        for phase in Phase::all().filter(|phase| !markers.whole.contains(phase)) {
-            let tasks = steps.task_count(self, phase).await?;
+    pub async fn of(job: &impl Job) -> Result<Self> {
+        let (markers, mut remaining) = (job.folder().markers().await?, Self::default());
+        for phase in Phase::ALL.into_iter().filter(|phase| !markers.whole.contains(phase)) {
+            let tasks = job.task_count(phase).await?;
             if tasks == 0 {
                 continue;
             }
-            let missing = steps.missing(self, phase).await?;
+            let missing = job.missing(phase).await?;
             if missing.is_empty() {
-                survey.newly_whole.push(phase);
+                remaining.newly_whole.push(phase);
                 continue;
             }
             let (done, now) = (tasks.saturating_sub(missing.len() as u32), Time::now());
-            (survey.failed, survey.pending) = missing
+            (remaining.failed, remaining.pending) = missing
                 .into_iter()
                 .map(|number| Task { phase, number })
                 .partition(|task| markers.failed.contains(task));
-            survey.progress = Some(Progress {
+            remaining.progress = Some(Progress {
                 phase,
                 tasks,
                 done,
-                failed: survey.failed.len() as u32,
+                failed: remaining.failed.len() as u32,
                 sent_at: now,
                 done_when_sent: done,
                 queue: None,
@@ -95,21 +102,10 @@ impl Job {
                 generation: 0,
                 checked_at: now,
                 stalled_at: None,
-                audit_at: None,
+                budget_check_at: None,
             });
             break;
         }
-        Ok(survey)
-    }
-
-    /// The last look that anyone took at the job.
-    pub async fn progress(&self) -> Result<Option<Progress>> {
-        read_json(&self.state, PROGRESS).await
-    }
-
-    /// Makes the next look send the phase's missing tasks.
-    pub(crate) async fn mark_unsent(&self) -> Result<()> {
-        let Some(last) = self.progress().await? else { return Ok(()) };
-        Ok(self.state.put(PROGRESS, to_json(&Progress { is_sent: false, audit_at: None, ..last })).await?)
+        Ok(remaining)
     }
 }

@@ -6,17 +6,13 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use store::Counts;
 
-use crate::{
-    Job, Result, Task,
-    job::{read_json, to_json},
-    state::READS_IN_FLIGHT,
-};
+use crate::{Folder, Result, Task, read_json, state::READS_IN_FLIGHT, to_json};
 
 const FOLDER: &str = "usage";
 const SLOWEST_KEPT: usize = 5;
 
 /// Seconds on the wall, summed over tasks, without their waits for a free core.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, derive_more::AddAssign)]
 #[serde(default)]
 pub struct Seconds {
     /// Fetching chunks.
@@ -41,16 +37,6 @@ impl Seconds {
     /// All stages together.
     pub fn total(&self) -> f64 {
         self.stages().iter().map(|(_, seconds)| seconds).sum()
-    }
-}
-
-impl AddAssign for Seconds {
-    fn add_assign(&mut self, other: Self) {
-        self.download += other.download;
-        self.decode += other.decode;
-        self.skeletonize += other.skeletonize;
-        self.upload += other.upload;
-        self.merge += other.merge;
     }
 }
 
@@ -84,6 +70,22 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// The sum of a job's ledgers, with one request a worker. Once the job is done, its report holds this instead.
+    pub async fn read(folder: &Folder) -> Result<Self> {
+        let read = |entry: store::Entry| async move { read_json::<Self>(&folder.work, &entry.key).await };
+        let mut ledgers = stream::iter(folder.work.list(FOLDER).await?).map(read).buffered(READS_IN_FLIGHT);
+        let mut total = Self::default();
+        while let Some(ledger) = ledgers.try_next().await? {
+            total += ledger.unwrap_or_default();
+        }
+        Ok(total)
+    }
+
+    /// Replaces one worker's ledger. A ledger is an intermediate, so call [`crate::tidy_if_ended`] afterwards.
+    pub(crate) async fn write(&self, folder: &Folder, worker: &str) -> Result<()> {
+        Ok(folder.work.put(&format!("{FOLDER}/{worker}.json"), to_json(self)).await?)
+    }
+
     /// Counts one task.
     pub fn add_task(&mut self, task: Task, seconds: Seconds) {
         *self += Self { tasks: 1, seconds, slowest: vec![Slow { task, seconds: seconds.total() }], ..Self::default() };
@@ -101,23 +103,5 @@ impl AddAssign for Usage {
         self.slowest.extend(other.slowest);
         self.slowest.sort_by_key(|slow| Reverse(Duration::try_from_secs_f64(slow.seconds).unwrap_or_default()));
         self.slowest.truncate(SLOWEST_KEPT);
-    }
-}
-
-impl Job {
-    /// Replaces one worker's ledger. Follow it with [`Self::settle`].
-    pub async fn write_usage(&self, worker: &str, usage: &Usage) -> Result<()> {
-        Ok(self.work.put(&format!("{FOLDER}/{worker}.json"), to_json(usage)).await?)
-    }
-
-    /// The sum of all ledgers, with one request a worker. Once the job is done, its report holds this instead.
-    pub async fn usage(&self) -> Result<Usage> {
-        let read = |entry: store::Entry| async move { read_json::<Usage>(&self.work, &entry.key).await };
-        let mut ledgers = stream::iter(self.work.list(FOLDER).await?).map(read).buffered(READS_IN_FLIGHT);
-        let mut total = Usage::default();
-        while let Some(ledger) = ledgers.try_next().await? {
-            total += ledger.unwrap_or_default();
-        }
-        Ok(total)
     }
 }

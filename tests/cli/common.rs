@@ -1,11 +1,9 @@
 //! A folder to run the binary in, and volumes to put there.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use cutout::Cutout;
 use serde_json::Value;
@@ -69,9 +67,9 @@ impl Sandbox {
     pub fn write_volume(&self, name: &str, labels: &Cutout, offset: [i64; 3], resolution: [f64; 3]) {
         let write = async {
             let store = Store::open(&Location::from_path(self.path(name))?).await?;
-            Ok(volume::write_raw(&store, labels, offset, resolution, [32; 3]).await?)
+            volume::write_raw(&store, labels, offset, resolution, [32; 3]).await
         };
-        skelfleet::block_on(write).unwrap();
+        skelfleet::block_on(write).unwrap().unwrap();
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -34,10 +34,11 @@ fn an_estimate_writes_nothing_and_counts_the_requests_of_the_real_run() {
 
         sandbox.ok(&format!("run volume --shape {shape} -o {tasks}"));
         let usage = &sandbox.json(&format!("{tasks}/report.json"))["usage"];
-        let all = |counts| ["gets", "puts", "lists"].map(|kind| requests(counts, kind));
-        let [expected, counted] = [all(&estimate), all(usage)];
-        let ratio = expected.iter().sum::<f64>() / counted.iter().sum::<f64>();
-        assert!((ratio - 1.0).abs() < 0.05, "{expected:?} against {counted:?}");
+        for kind in ["gets", "puts", "lists"] {
+            let [expected, counted] = [&estimate, usage].map(|counts| requests(counts, kind));
+            // How often a worker writes its ledger depends on the clock.
+            assert!((expected - counted).abs() <= (0.05 * counted).max(3.0), "{expected} {kind} against {counted}");
+        }
     }
 }
 
@@ -51,7 +52,9 @@ fn a_what_if_needs_no_volume() {
     let gets = f64::from((196 + 48) * (196 + 48) * (391 + 48));
     assert!((chunks["input"]["gets"].as_f64().unwrap() / gets - 1.0).abs() < 1e-4);
     let prices = [&shards, &chunks, &slower, &google].map(|estimate| estimate["total_usd"].as_f64().unwrap());
-    assert!(prices.is_sorted(), "{prices:?}");
+    assert!(prices.is_sorted_by(|a, b| 1.2 * a < *b), "{prices:?}");
+    assert!((shards["input"]["gets"].as_f64().unwrap() / (48.0 * 117_649.0) - 1.0).abs() < 1e-3);
+    assert!(shards["output"]["gets"].as_f64() < Some(5e6), "{}", shards["output"]);
     assert!(sandbox.ok(&format!("estimate {flags} --google-input")).contains("Egress is"));
 
     sandbox.fails("estimate", &["VOLUME"]);
@@ -97,6 +100,7 @@ fn idle_workers_use_up_a_budget_and_a_larger_one_resumes_the_job() {
     sandbox.ok("work --queue queue --exit-when-done");
     let status = sandbox.status("out");
     assert_eq!(status["outcome"], "over_budget");
+    assert!(status["usage"]["tasks"].as_u64() <= Some(16), "a task after the forge ran: {status}");
     assert!(status["cost"]["actual_usd"].as_f64() >= Some(6.0) && !sandbox.path("out/info").exists());
 
     sandbox.fails("retry out", &["has spent", "--budget"]);
@@ -105,6 +109,8 @@ fn idle_workers_use_up_a_budget_and_a_larger_one_resumes_the_job() {
     sandbox.ok("work --queue queue --exit-when-done");
     sandbox.ok("run volume --shape 64,64,64 -o whole");
     assert!(sandbox.result("out") == sandbox.result("whole"));
+    let tasks = |out| sandbox.status(out)["usage"]["tasks"].as_u64().unwrap();
+    assert!(tasks("out") <= tasks("whole"), "a task ran twice");
     let cost = &sandbox.json("out/report.json")["cost"];
     assert!(cost["actual_usd"].as_f64() > Some(6.0) && cost["estimate"]["total_usd"].as_f64() < Some(5.0), "{cost}");
 }
@@ -115,5 +121,7 @@ fn a_run_stops_when_its_own_time_passes_its_budget() {
     fs::write(sandbox.path("prices.toml"), "[targets.local]\nvcpu_hour = 3600\nspeed_factor = 1e-9").unwrap();
     let job = "run volume --shape 64,64,64 -o out --prices prices.toml";
     sandbox.fails(&format!("{job} --budget 0.0001"), &["has spent", "retry"]);
+    let status = sandbox.status("out");
+    assert!(["forge", "plan"].contains(&status["phase"].as_str().unwrap()), "{status}");
     assert!(sandbox.ok(&format!("{job} --budget 10000")).contains("64 skeletons"));
 }

@@ -1,18 +1,14 @@
 //! `export`, `view`, `preview` and `completions`.
 
-use std::{
-    fs,
-    io::{BufRead, BufReader, Read, Write},
-    net::TcpStream,
-    process::{Child, Stdio},
-};
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Stdio};
 
 use cutout::Cutout;
 
-use crate::{
-    common::{Sandbox, tube},
-    extras::soma_with_tubes,
-};
+use crate::common::{Sandbox, tube};
+use crate::extras::soma_with_tubes;
 
 /// Each row's type, x, y, z, radius and parent. Fails unless ids run from 1 and parents come first.
 fn swc(sandbox: &Sandbox, name: &str) -> Vec<[f32; 6]> {
@@ -104,8 +100,12 @@ impl Served {
     /// The status and body of a request, in which `$` stands for the secret.
     fn ask(&self, request: &str, header: &str) -> (u16, Vec<u8>) {
         let mut stream = TcpStream::connect(&self.address).unwrap();
-        write!(stream, "{} HTTP/1.1\r\nHost: here\r\n{header}\r\n", request.replace('$', &self.secret)).unwrap();
-        stream.shutdown(std::net::Shutdown::Write).unwrap();
+        write!(
+            stream,
+            "{} HTTP/1.1\r\nHost: here\r\nConnection: close\r\n{header}\r\n",
+            request.replace('$', &self.secret)
+        )
+        .unwrap();
         let mut reply = Vec::new();
         stream.read_to_end(&mut reply).unwrap();
         let body = reply.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4;
@@ -164,11 +164,11 @@ fn view_serves_its_two_folders_and_nothing_else() {
 
 /// The width, and how many pixels differ from the first.
 fn drawn(sandbox: &Sandbox, name: &str) -> (usize, usize) {
-    let (file, mut rows) = (fs::read(sandbox.path(name)).unwrap(), Vec::new());
-    flate2::read::ZlibDecoder::new(&file[41..]).read_to_end(&mut rows).unwrap();
-    let width = u32::from_be_bytes(file[16..20].try_into().unwrap()) as usize;
-    let pixels = rows.chunks(1 + 3 * width).flat_map(|row| row[1..].chunks(3));
-    (width, pixels.filter(|pixel| *pixel != &rows[1..4]).count())
+    let file = std::io::Cursor::new(fs::read(sandbox.path(name)).unwrap());
+    let mut png = png::Decoder::new(file).read_info().unwrap();
+    let mut pixels = vec![0; png.output_buffer_size().unwrap()];
+    let width = png.next_frame(&mut pixels).unwrap().width as usize;
+    (width, pixels.chunks(3).filter(|pixel| *pixel != &pixels[..3]).count())
 }
 
 #[test]

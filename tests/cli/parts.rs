@@ -15,7 +15,7 @@ fn prepared() -> Sandbox {
 }
 
 fn run_every_phase(sandbox: &Sandbox, parts: u32) {
-    for phase in Phase::all() {
+    for phase in Phase::ALL.into_iter() {
         for part in (0..parts).rev() {
             sandbox.ok(&format!("work --job parts --phase {phase} --part {part}/{parts}"));
         }

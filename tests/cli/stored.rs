@@ -53,6 +53,7 @@ fn kept_fragments_merge_again() {
 #[test]
 fn unfinished_jobs_resume() {
     let sandbox = version_1();
+    sandbox.fails(&format!("run {FLAGS} -o half-forged --simplify 1.2"), &["its simplify is null, not 1.2"]);
     for out in ["half-forged", "half-merged"] {
         sandbox.ok(&format!("run {FLAGS} -o {out}"));
         assert_whole(&sandbox, out);

@@ -1,11 +1,9 @@
 //! Several processes on one SQLite queue, and signals.
 
-use std::{
-    fs,
-    process::{Child, Command, Stdio},
-    thread::sleep,
-    time::Duration,
-};
+use std::fs;
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
 
 use crate::common::{MIDDLE_CHUNK, Sandbox, tube};
 

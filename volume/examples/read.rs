@@ -5,7 +5,7 @@
 use std::error::Error;
 use std::time::Instant;
 
-use skelfleet_volume::{Options, Region, Source, Volume};
+use skelfleet_volume::{DecodeOptions, GlobalBox, Source, Volume};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
@@ -13,17 +13,17 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let [url, mip, corners @ ..] = &args[..] else { return Err("usage: read VOLUME MIP [X,Y,Z X,Y,Z]".into()) };
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
     let start = Instant::now();
-    let volume = Volume::open(&Source { mip: mip.parse()?, resolution: Some([1.0; 3]), ..url.parse()? }).await?;
+    let volume = Volume::open(&Source { mip: mip.parse()?, resolution: Some([1.0; 3]), ..Source::parse(url)? }).await?;
     let region = match corners {
         [min, shape] => {
-            Region::new(serde_json::from_str(&format!("[{min}]"))?, serde_json::from_str(&format!("[{shape}]"))?)
+            GlobalBox::new(serde_json::from_str(&format!("[{min}]"))?, serde_json::from_str(&format!("[{shape}]"))?)
         }
         _ => volume.info().bounds,
     };
 
     let fetched = volume.fetch(region).await?;
     let (gets, fetch_seconds) = (fetched.counts().gets, start.elapsed().as_secs_f64());
-    let cutout = fetched.decode(Options { fill_missing: true, labels: None })?;
+    let cutout = fetched.decode(DecodeOptions { fill_missing: true, labels: None })?;
     let seconds = start.elapsed().as_secs_f64();
 
     // The sum of label × (1 + the voxel's number), x fastest, modulo 2⁶⁴.

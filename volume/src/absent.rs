@@ -8,20 +8,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use cutout::Cutout;
 use store::Store;
 
-use crate::fetched::assemble;
-use crate::{Error, Part, Region, Result, Volume};
+use crate::part::assemble;
+use crate::{Error, GlobalBox, Part, Result, Volume};
 
 /// The absent chunks of a box that may cut an object.
 #[derive(Default)]
 pub(crate) struct Gaps {
     /// Each chunk's name, and the voxels just below and just above it along one axis.
-    suspects: Vec<(String, [Region; 2])>,
+    suspects: Vec<(String, [GlobalBox; 2])>,
     /// The planes outside the box that hold some of those.
-    planes: Vec<(Region, Vec<Part>)>,
+    planes: Vec<(GlobalBox, Vec<Part>)>,
 }
 
 impl Gaps {
-    pub async fn survey(volume: &Volume, store: &Store, region: Region, parts: &[Part]) -> Result<Self> {
+    pub async fn survey(volume: &Volume, store: &Store, region: GlobalBox, parts: &[Part]) -> Result<Self> {
         let absent_parts = || parts.iter().filter(|part| part.is_absent());
         let absent: foldhash::HashSet<[u64; 3]> = absent_parts().map(|part| part.cell.index).collect();
         let mut gaps = Self::default();
@@ -29,8 +29,10 @@ impl Gaps {
         for Part { cell, name, .. } in absent_parts() {
             // A chunk that the box only grazes with its last plane is the next task's to check.
             let is_grazed = |axis: usize| {
-                let first = cell.chunk.min[axis];
-                first > region.min[axis] && first + 1 == region.max[axis] && cell.chunk.shape()[axis] > 1
+                let first = cell.chunk.inclusive_min[axis];
+                first > region.inclusive_min[axis]
+                    && first + 1 == region.exclusive_max[axis]
+                    && cell.chunk.shape()[axis] > 1
             };
             if (0..3).any(is_grazed) {
                 continue;
@@ -41,17 +43,17 @@ impl Gaps {
                     index[axis] = index[axis].wrapping_add_signed(step);
                     absent.contains(&index)
                 };
-                let faces = [cell.chunk.min[axis] - 1, cell.chunk.max[axis]].map(|at| {
+                let faces = [cell.chunk.inclusive_min[axis] - 1, cell.chunk.exclusive_max[axis]].map(|at| {
                     let mut face = cell.wanted;
-                    (face.min[axis], face.max[axis]) = (at, at + 1);
+                    (face.inclusive_min[axis], face.exclusive_max[axis]) = (at, at + 1);
                     face
                 });
-                if is_absent(-1) || is_absent(1) || !faces.iter().all(|&face| volume.info.bounds.contains(face)) {
+                if is_absent(-1) || is_absent(1) || !faces.iter().all(|&face| volume.info.bounds.encloses(face)) {
                     continue;
                 }
-                for face in faces.into_iter().filter(|&face| !region.contains(face)) {
-                    let plane = planes.entry((axis, face.min[axis])).or_insert(face);
-                    *plane = face.hull(*plane);
+                for face in faces.into_iter().filter(|&face| !region.encloses(face)) {
+                    let plane = planes.entry((axis, face.inclusive_min[axis])).or_insert(face);
+                    *plane = face.union(*plane);
                 }
                 gaps.suspects.push((name.clone(), faces));
             }
@@ -63,13 +65,13 @@ impl Gaps {
     }
 
     /// Fails if a label that is to be kept meets an absent chunk on two opposite faces.
-    pub fn check(self, region: Region, cutout: Option<&Cutout>, keep: impl Fn(u64) -> bool) -> Result<()> {
+    pub fn check(self, region: GlobalBox, cutout: Option<&Cutout>, keep: impl Fn(u64) -> bool) -> Result<()> {
         let decode = |(plane, parts)| Ok((plane, assemble(plane, parts)?));
         let planes = self.planes.into_iter().map(decode).collect::<Result<Vec<_>>>()?;
-        let labels_on = |face: Region| {
+        let labels_on = |face: GlobalBox| {
             let mut boxes = planes.iter().map(|(plane, cutout)| (*plane, cutout.as_ref())).chain([(region, cutout)]);
-            match boxes.find(|(outer, _)| outer.contains(face)) {
-                Some((outer, Some(cutout))) => labels_in(cutout, face.offset_in(outer), face.shape()),
+            match boxes.find(|(outer, _)| outer.encloses(face)) {
+                Some((outer, Some(cutout))) => labels_in(cutout, outer.offset_of(face.inclusive_min), face.shape()),
                 _ => BTreeSet::new(),
             }
         };

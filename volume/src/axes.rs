@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use crate::{Error, Format, Info, Region, Result, Source};
+use crate::{Error, Format, GlobalBox, Info, Result, Source};
 
 /// What is known of one dimension besides its length.
 #[derive(Clone, Debug, Default)]
@@ -101,7 +101,7 @@ impl Axes {
         let info = Info {
             format,
             mip: 0,
-            bounds: Region::new([0; 3], self.pick(shape, 1).map(|side| side as usize)),
+            bounds: GlobalBox::new([0; 3], self.pick(shape, 1).map(|side| side as usize)),
             resolution,
             origin_nm: from_fn(|axis| rounded(corner[axis] * resolution[axis])),
             chunk_shape: self.pick(chunk, 1).map(|side| side as usize),

@@ -2,7 +2,7 @@
 
 use store::Location;
 
-use crate::Region;
+use crate::GlobalBox;
 
 /// The result of reading a volume.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -29,7 +29,7 @@ pub enum Error {
     #[error("{location} holds no chunk at all; check the path and --mip")]
     NoChunks { location: Location },
     #[error("the box {region} is empty or not within the volume, which spans {bounds}")]
-    OutOfBounds { region: Region, bounds: Region },
+    OutOfBounds { region: GlobalBox, bounds: GlobalBox },
     #[error("cannot decode {chunk}: {cause}")]
     Corrupt { chunk: String, cause: crate::codec::Error },
     #[error(

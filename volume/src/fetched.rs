@@ -1,14 +1,16 @@
-//! Decodes a downloaded box and puts its chunks together.
+//! A downloaded box, before it is decoded.
 
-use cutout::{Builder, Cutout};
-use rayon::prelude::*;
+use cutout::Cutout;
 
 use crate::absent::Gaps;
-use crate::{Part, Region, Result};
+use crate::part::assemble;
+use crate::{GlobalBox, Part, Result};
 
 /// A box whose chunks have been downloaded.
+#[derive(derive_more::Debug)]
+#[debug("the chunks of {region}")]
 pub struct Fetched {
-    pub(crate) region: Region,
+    pub(crate) region: GlobalBox,
     pub(crate) parts: Vec<Part>,
     pub(crate) gaps: Gaps,
     pub(crate) counts: store::Counts,
@@ -16,7 +18,7 @@ pub struct Fetched {
 
 /// What to keep and what to forgive while decoding.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Options<'a> {
+pub struct DecodeOptions<'a> {
     /// Takes an absent chunk for background even where it cuts an object.
     pub fill_missing: bool,
     /// Turns all other labels into background.
@@ -25,7 +27,7 @@ pub struct Options<'a> {
 
 impl Fetched {
     /// The box that was asked for.
-    pub fn region(&self) -> Region {
+    pub fn region(&self) -> GlobalBox {
         self.region
     }
 
@@ -40,13 +42,13 @@ impl Fetched {
     }
 
     /// How many absent chunks have their first voxel in `core`. Tasks whose cores do not overlap count each once.
-    pub fn absent_chunks(&self, core: Region) -> u64 {
-        let starts_in_core = |part: &&Part| core.contains(Region::new(part.cell.chunk.min, [1; 3]));
+    pub fn absent_chunks(&self, core: GlobalBox) -> u64 {
+        let starts_in_core = |part: &&Part| core.contains(part.cell.chunk.inclusive_min);
         self.parts.iter().filter(|part| part.is_absent()).filter(starts_in_core).count() as u64
     }
 
     /// Decodes the box on the current rayon pool. `None` if it is all background; if no chunk exists, that is free.
-    pub fn decode(self, options: Options) -> Result<Option<Cutout>> {
+    pub fn decode(self, options: DecodeOptions) -> Result<Option<Cutout>> {
         let mut cutout = assemble(self.region, self.parts)?;
         let labels: Option<foldhash::HashSet<u64>> = options.labels.map(|labels| labels.iter().copied().collect());
         let keep = |label| labels.as_ref().is_none_or(|labels| labels.contains(&label));
@@ -58,34 +60,4 @@ impl Fetched {
         }
         Ok(cutout.filter(|cutout| !cutout.is_background()))
     }
-}
-
-impl std::fmt::Debug for Fetched {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("Fetched").field("region", &self.region).field("counts", &self.counts).finish_non_exhaustive()
-    }
-}
-
-/// Decodes a few layers of chunks at a time, so that the box is never in memory twice. `None` if all are absent.
-pub(crate) fn assemble(region: Region, mut parts: Vec<Part>) -> Result<Option<Cutout>> {
-    if parts.iter().all(Part::is_absent) {
-        return Ok(None);
-    }
-    parts.sort_unstable_by_key(|part| [2, 1, 0].map(|axis| part.cell.wanted.min[axis]));
-    let before = |axis: usize| parts.iter().take_while(|part| part.cell.wanted.min[axis] == region.min[axis]).count();
-    let layer = before(2);
-    let strip = before(1).min(layer);
-    let batch = (4 * (rayon::current_num_threads() - 1)).max(1).next_multiple_of(layer);
-
-    let mut builder = Builder::new(region.shape())?;
-    let mut parts = parts.into_iter();
-    while parts.len() > 0 {
-        let batch: Vec<Part> = parts.by_ref().take(batch).collect();
-        let tiles: Vec<Result<Cutout>> = batch.into_par_iter().map(Part::decode).collect();
-        let tiles = tiles.into_iter().collect::<Result<Vec<_>>>()?;
-        for layer in tiles.chunks(layer) {
-            builder.push_tiles(&layer.chunks(strip).collect::<Vec<_>>());
-        }
-    }
-    Ok(Some(builder.finish()))
 }

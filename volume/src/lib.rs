@@ -14,17 +14,16 @@ mod grid;
 mod metadata;
 mod part;
 mod precomputed;
-mod region;
 mod source;
 
 use std::sync::Arc;
 
+pub use cutout::GlobalBox;
 pub use error::{Error, Result};
-pub use fetched::{Fetched, Options};
+pub use fetched::{DecodeOptions, Fetched};
 use grid::Grid;
 use part::Part;
 pub use precomputed::write_raw;
-pub use region::Region;
 use serde::{Deserialize, Serialize};
 pub use source::{Format, Mip, Source};
 use store::{Location, Store};
@@ -36,14 +35,14 @@ pub struct Info {
     pub format: Format,
     /// The number of the chosen mip.
     pub mip: u32,
-    /// The voxels that exist. Its `min` is the voxel offset.
-    pub bounds: Region,
+    /// The voxels that exist. Its first is the voxel offset.
+    pub bounds: GlobalBox,
     /// The size of a voxel in nm.
     pub resolution: [f64; 3],
-    /// Where the low corner of the voxel `bounds.min` lies, in nm. In a precomputed volume that is the offset at
+    /// Where the low corner of the first voxel lies, in nm. In a precomputed volume that is the offset at
     /// mip 0 times the resolution at mip 0.
     pub origin_nm: [f64; 3],
-    /// The voxels in one chunk. Chunks start at `bounds.min`.
+    /// The voxels in one chunk. Chunks start at the first voxel.
     pub chunk_shape: [usize; 3],
     /// Whether many chunks share a file.
     pub sharded: bool,
@@ -53,11 +52,12 @@ pub struct Info {
 #[async_trait::async_trait]
 trait Reader: Send + Sync {
     /// Downloads parts that tile `region` as a grid does, in any order.
-    async fn fetch(&self, store: &Store, region: Region) -> Result<Vec<Part>>;
+    async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>>;
 }
 
 /// An open segmentation, at one mip. Clones share their connections and caches.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("{location}: {info:?}")]
 pub struct Volume {
     info: Info,
     location: Location,
@@ -109,13 +109,13 @@ impl Volume {
     }
 
     /// How many chunks `region` touches. Unless they are sharded, each takes one GET.
-    pub fn chunks_in(&self, region: Region) -> u64 {
+    pub fn chunks_in(&self, region: GlobalBox) -> u64 {
         Grid::of(&self.info).count(region.intersection(self.info.bounds))
     }
 
     /// Downloads a box that lies within the bounds. What it holds stays compressed, or is smaller still as runs.
-    pub async fn fetch(&self, region: Region) -> Result<Fetched> {
-        if region.is_empty() || !self.info.bounds.contains(region) {
+    pub async fn fetch(&self, region: GlobalBox) -> Result<Fetched> {
+        if region.is_empty() || !self.info.bounds.encloses(region) {
             return Err(Error::OutOfBounds { region, bounds: self.info.bounds });
         }
         cutout::check_shape(region.shape())?;
@@ -130,12 +130,6 @@ impl Volume {
     }
 }
 
-impl std::fmt::Debug for Volume {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("Volume").field("location", &self.location).field("info", &self.info).finish_non_exhaustive()
-    }
-}
-
 impl Info {
     /// Refuses what no real volume has.
     fn checked(self, source: &Source) -> Result<Self> {
@@ -144,7 +138,10 @@ impl Info {
         let is_far = |at: &i64| i32::try_from(*at).is_err();
         let cause = if bounds.is_empty() {
             format!("it has no voxels: its bounds are {bounds}")
-        } else if bounds.min.iter().chain(&bounds.max).any(is_far) || product(bounds.shape()) > 2f64.powi(62) {
+        } else if bounds.inclusive_min.iter().chain(&bounds.exclusive_max).any(is_far)
+            || bounds.shape().iter().any(|&side| is_far(&(side as i64)))
+            || product(bounds.shape()) > 2f64.powi(62)
+        {
             format!("its bounds, {bounds}, are past the limit of ±2³¹ along an axis and 2⁶² voxels in all")
         } else if chunk_shape.contains(&0) || product(*chunk_shape) > codec::MOST_VOXELS as f64 {
             format!("its chunks are {chunk_shape:?}, but a chunk must have from 1 to 2³⁰ voxels")

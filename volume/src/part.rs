@@ -2,9 +2,9 @@
 
 use std::cell::Cell as Slot;
 
-use cutout::Cutout;
+use cutout::{Builder, Cutout, GlobalBox};
 use futures::{StreamExt, TryStreamExt};
-
+use rayon::prelude::*;
 use store::{Bytes, Extent, Store};
 
 use crate::grid::Cell;
@@ -45,7 +45,7 @@ impl Part {
     ) -> Result<Self> {
         let part = Self { cell, name, content: Content::Encoded(Box::new(decode)) };
         // Uncompressed chunks would fill the memory while they wait, so they wait as runs.
-        if size as u64 > cell.chunk.voxels() / 2 {
+        if size as u64 > cell.chunk.count() / 2 {
             return Ok(Self { cell, name: part.name.clone(), content: Content::Decoded(part.decode()?) });
         }
         Ok(part)
@@ -70,6 +70,32 @@ impl Part {
             }
         }
     }
+}
+
+/// Decodes a few layers of chunks at a time, so that the box is never in memory twice. `None` if all are absent.
+pub(crate) fn assemble(region: GlobalBox, mut parts: Vec<Part>) -> Result<Option<Cutout>> {
+    if parts.iter().all(Part::is_absent) {
+        return Ok(None);
+    }
+    parts.sort_unstable_by_key(|part| [2, 1, 0].map(|axis| part.cell.wanted.inclusive_min[axis]));
+    let before = |axis: usize| {
+        parts.iter().take_while(|part| part.cell.wanted.inclusive_min[axis] == region.inclusive_min[axis]).count()
+    };
+    let layer = before(2);
+    let strip = before(1).min(layer);
+    let batch = (4 * (rayon::current_num_threads() - 1)).max(1).next_multiple_of(layer);
+
+    let mut builder = Builder::new(region.shape())?;
+    let mut parts = parts.into_iter();
+    while parts.len() > 0 {
+        let batch: Vec<Part> = parts.by_ref().take(batch).collect();
+        let tiles: Vec<Result<Cutout>> = batch.into_par_iter().map(Part::decode).collect();
+        let tiles = tiles.into_iter().collect::<Result<Vec<_>>>()?;
+        for layer in tiles.chunks(layer) {
+            builder.push_tiles(&layer.chunks(strip).collect::<Vec<_>>());
+        }
+    }
+    Ok(Some(builder.finish()))
 }
 
 /// Runs downloads of at most `largest` bytes each side by side, and keeps their order.

@@ -1,6 +1,5 @@
 //! What a user asks to read.
 
-use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
@@ -40,12 +39,13 @@ pub enum Format {
 }
 
 /// One of a volume's scales.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(untagged)]
 pub enum Mip {
     /// By its number. 0 is the finest.
     Level(u32),
     /// By its voxel size in nm.
+    #[display("{},{},{}", _0[0], _0[1], _0[2])]
     Resolution([f64; 3]),
 }
 
@@ -104,14 +104,6 @@ impl Source {
     }
 }
 
-impl FromStr for Source {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        Self::parse(text)
-    }
-}
-
 impl FromStr for Mip {
     type Err = String;
 
@@ -119,14 +111,5 @@ impl FromStr for Mip {
         let level = text.trim().parse().map(Self::Level);
         let mip = level.or_else(|_| Source::parse_resolution(text).map(Self::Resolution));
         mip.map_err(|_| "expected a level, such as 2, or a resolution in nm, such as 16,16,40".into())
-    }
-}
-
-impl fmt::Display for Mip {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Level(level) => write!(f, "{level}"),
-            Self::Resolution([x, y, z]) => write!(f, "{x},{y},{z}"),
-        }
     }
 }

@@ -1,32 +1,29 @@
-use skelfleet_cost::{Estimate, Layout, Phase, Place, Prices, Requests, Setting, Workload};
+use skelfleet_cost::{Estimate, Forecast, Layout, PhaseLoad, Place, Prices, Requests, Scenario, Workload};
 
-const PETAVOXEL: Layout = Layout {
-    start: [0; 3],
-    size: [25_000; 3],
-    shape: [512; 3],
-    chunk: [128, 128, 64],
-    sharded: false,
-    resolution: None,
-};
+const CORTEX: [f64; 3] = [32.0, 32.0, 40.0];
 
-fn setting(overrides: &str, target: &str, input: Place) -> Setting {
+fn layout(side: u32, resolution: [f64; 3], shape: u32, chunk: [u32; 3]) -> Layout {
+    Layout { geometry: fragment::Geometry::new([side; 3], resolution, [shape; 3]), chunk, sharded: false }
+}
+
+fn scenario(overrides: &str, target: &str, input: Place) -> Scenario {
     let prices = Prices::with_overrides(overrides).unwrap();
-    Setting { prices, target: target.into(), vcpus: None, threads: 1, input, output: Place::Disk }
+    Scenario { prices, target: target.into(), vcpus: None, threads: 1, input, output: Place::Disk }
 }
 
 fn job(tasks: u64, seconds_each: f64, input: Requests) -> Workload {
-    let phase = Phase { tasks, cpu_seconds: tasks as f64 * seconds_each, input, ..Phase::default() };
+    let phase = PhaseLoad { tasks, cpu_seconds: tasks as f64 * seconds_each, input, ..PhaseLoad::default() };
     Workload { phases: vec![phase], ..Workload::default() }
 }
 
-fn usual(workload: &Workload, layout: &Layout, input: Place) -> Estimate {
-    Estimate::new(workload, layout, &setting("", Prices::USUAL_TARGET, input)).unwrap()
+fn usual(workload: Workload, layout: Layout, input: Place) -> Estimate {
+    Forecast { workload, layout }.price(&scenario("", Prices::USUAL_TARGET, input)).unwrap()
 }
 
 #[test]
 fn the_price_that_kimimaros_authors_worked_out_is_reproduced() {
-    let setting = setting("[targets.theirs]\nvcpu_hour = 0.0135", "theirs", Place::Cloud("google"));
-    let bill = |workload| Estimate::new(&workload, &PETAVOXEL, &setting).unwrap().usd;
+    let scenario = scenario("[targets.theirs]\nvcpu_hour = 0.0135", "theirs", Place::Cloud("google"));
+    let bill = |workload| Estimate::new(&workload, &scenario).unwrap().usd;
     let forge = bill(job(116_416, 30.0 * 60.0, Requests::default()));
     let merge = bill(job(524_288, 30.0, Requests { bytes_read: 883e9, ..Requests::default() }));
     let whole_merge = merge.total() / 0.65;
@@ -38,8 +35,9 @@ fn the_price_that_kimimaros_authors_worked_out_is_reproduced() {
 
 #[test]
 fn a_small_job_is_told_that_more_machines_will_not_help() {
-    let [small, large] =
-        [2, 100_000].map(|tasks| usual(&job(tasks, 1.0, Requests::default()), &PETAVOXEL, Place::Disk));
+    let [small, large] = [2, 100_000].map(|tasks| {
+        usual(job(tasks, 1.0, Requests::default()), layout(25_000, CORTEX, 512, [128, 128, 64]), Place::Disk)
+    });
     assert_eq!(small.vcpus, 4);
     assert!(small.advice.concat().contains("will not help"));
     assert!(large.vcpus >= 50 && !large.advice.concat().contains("will not help"), "{large:?}");
@@ -49,19 +47,19 @@ fn a_small_job_is_told_that_more_machines_will_not_help() {
 fn advice_names_what_dominates() {
     let advice = |layout: Layout, place| {
         let input = Requests { gets: layout.chunks_read(), bytes_read: 1e12, ..Requests::default() };
-        usual(&job(117_649, 3.0, input), &layout, place).advice.concat()
+        usual(job(117_649, 3.0, input), layout, place).advice.concat()
     };
-    let good = Layout { chunk: [256, 256, 128], resolution: Some([32.0, 32.0, 40.0]), ..PETAVOXEL };
+    let good = layout(25_000, CORTEX, 512, [256, 256, 128]);
     assert_eq!(advice(good, Place::Cloud("aws")), "");
     assert!(advice(good, Place::Cloud("google")).starts_with("Egress"));
     assert!(advice(Layout { chunk: [64; 3], ..good }, Place::Disk).starts_with("GETs"));
-    assert!(advice(Layout { shape: [400; 3], ..good }, Place::Disk).contains("--shape 512,512,384"));
-    assert!(advice(Layout { resolution: Some([4.0, 4.0, 40.0]), ..good }, Place::Disk).contains("--mip"));
+    assert!(advice(layout(25_000, CORTEX, 400, good.chunk), Place::Disk).contains("--shape 512,512,384"));
+    assert!(advice(layout(25_000, [4.0, 4.0, 40.0], 512, good.chunk), Place::Disk).contains("--mip"));
 }
 
 #[test]
 fn the_overlap_touches_another_layer_of_chunks() {
-    let layout = Layout { size: [1024; 3], chunk: [256, 256, 64], ..PETAVOXEL };
+    let layout = layout(1024, CORTEX, 512, [256, 256, 64]);
     assert_eq!(layout.chunks_read(), f64::from((3 + 2) * (3 + 2) * (9 + 8)));
 }
 

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use fastrand::Rng;
-use skelfleet_cost::{Phase, Prices, Schedule, Target, Workload};
+use skelfleet_cost::{PhaseLoad, Prices, Schedule, Target, Workload};
 
 /// Moments in microseconds, earliest first.
 type Events<T> = BinaryHeap<Reverse<(u64, T)>>;
@@ -59,10 +59,10 @@ fn wall_time_agrees_with_a_simulation_of_1_to_10_000_workers() {
         let drawn: Vec<_> = (0..tasks).map(|_| draw(&mut random)).collect();
         let (side, cpu_seconds) = (tasks.isqrt().div_ceil(2), drawn.iter().sum::<f64>());
         let lengths = drawn.iter().take(200).map(|&length| (length, 1.0)).collect();
-        let mut phases = vec![Phase { tasks, cpu_seconds, lengths, ..Phase::default() }];
+        let mut phases = vec![PhaseLoad { tasks, cpu_seconds, lengths, ..PhaseLoad::default() }];
         let mut seconds = vec![drawn.iter().map(|length| length * target.speed_factor).collect()];
         for (tasks, share) in [(1, 0.0001), (side, 0.03), (side, 0.15), (1, 0.001)] {
-            phases.push(Phase { tasks, cpu_seconds: cpu_seconds * share, ..Phase::default() });
+            phases.push(PhaseLoad { tasks, cpu_seconds: cpu_seconds * share, ..PhaseLoad::default() });
             let mean = cpu_seconds * share * target.speed_factor / tasks as f64;
             seconds.push((0..tasks).map(|_| mean * (0.9 + 0.2 * random.f64())).collect::<Vec<_>>());
         }

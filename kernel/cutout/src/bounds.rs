@@ -1,26 +1,40 @@
-//! The one type of box.
+//! The one type of voxel and the one type of box. Each frame of coordinates has its own kind of integer, so the compiler
+//! refuses to mix them.
 
 use std::{array::from_fn, fmt};
 
 use num_traits::{AsPrimitive, PrimInt};
 use serde::{Deserialize, Serialize};
 
+/// A voxel's x, y and z.
+pub type Voxel<T> = [T; 3];
+/// Counted from the first voxel of a cutout.
+pub type CutoutVoxel = Voxel<usize>;
+/// Counted from the first voxel of the volume.
+pub type VolumeVoxel = Voxel<i32>;
+/// As a viewer shows it, which is with the volume's offset.
+pub type GlobalVoxel = Voxel<i64>;
+
 /// A box with whole coordinates along x, y and z.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Bounds<T> {
     /// Its first point.
-    pub inclusive_min: [T; 3],
+    pub inclusive_min: Voxel<T>,
     /// Just past its last point.
-    pub exclusive_max: [T; 3],
+    pub exclusive_max: Voxel<T>,
 }
 
-/// Voxels that are counted from the first of a cutout.
+/// A box of [`CutoutVoxel`]s.
 pub type CutoutBox = Bounds<usize>;
+/// A box of [`VolumeVoxel`]s.
+pub type VolumeBox = Bounds<i32>;
+/// A box of [`GlobalVoxel`]s.
+pub type GlobalBox = Bounds<i64>;
 
 impl<T: PrimInt + AsPrimitive<usize>> Bounds<T> {
     /// The box with this first point and these sides.
     #[inline]
-    pub fn new(inclusive_min: [T; 3], shape: [usize; 3]) -> Self {
+    pub fn new(inclusive_min: Voxel<T>, shape: [usize; 3]) -> Self {
         let side = |axis: usize| T::from(shape[axis]).unwrap_or(T::max_value());
         Self { inclusive_min, exclusive_max: from_fn(|axis| inclusive_min[axis].saturating_add(side(axis))) }
     }
@@ -43,8 +57,13 @@ impl<T: PrimInt + AsPrimitive<usize>> Bounds<T> {
 
     /// Whether it holds this point.
     #[inline]
-    pub fn contains(&self, point: [T; 3]) -> bool {
+    pub fn contains(&self, point: Voxel<T>) -> bool {
         (0..3).all(|axis| self.inclusive_min[axis] <= point[axis] && point[axis] < self.exclusive_max[axis])
+    }
+
+    /// Whether it holds all of `other`.
+    pub fn encloses(&self, other: Self) -> bool {
+        self.intersection(other) == other
     }
 
     /// The least box that holds both.
@@ -75,12 +94,12 @@ impl<T: PrimInt + AsPrimitive<usize>> Bounds<T> {
 
     /// A point within, counted from the box's first.
     #[inline]
-    pub fn offset_of(&self, point: [T; 3]) -> [usize; 3] {
+    pub fn offset_of(&self, point: Voxel<T>) -> [usize; 3] {
         from_fn(|axis| (point[axis] - self.inclusive_min[axis]).as_())
     }
 
     /// Every point, with x fastest.
-    pub fn points(self) -> impl Iterator<Item = [T; 3]> {
+    pub fn points(self) -> impl Iterator<Item = Voxel<T>> {
         let along = move |axis: usize| {
             std::iter::successors(Some(self.inclusive_min[axis]), |at| at.checked_add(&T::one()))
                 .take_while(move |&at| at < self.exclusive_max[axis])

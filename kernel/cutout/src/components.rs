@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Builder, Cutout, Run, spans};
+use crate::{Builder, Cutout, CutoutVoxel, Run, spans};
 
 /// Which voxels are neighbours.
 #[derive(Clone, Copy, PartialEq)]
@@ -103,7 +103,7 @@ impl<'a> Components<'a> {
     }
 
     /// The component that holds a voxel.
-    pub fn at(&self, voxel: [usize; 3]) -> usize {
+    pub fn at(&self, voxel: CutoutVoxel) -> usize {
         self.root(self.cutout.run_at(voxel))
     }
 

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use crate::{Builder, Cutout, TooLarge, mark_changes};
+use crate::{Builder, Cutout, CutoutVoxel, TooLarge, mark_changes};
 
 /// How one voxel is stored. A boolean is one unsigned byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +71,7 @@ impl<'a> Dense<'a> {
     }
 
     /// The box of this shape whose first voxel is `from`.
-    pub fn crop(self, from: [usize; 3], shape: [usize; 3]) -> Self {
+    pub fn crop(self, from: CutoutVoxel, shape: [usize; 3]) -> Self {
         assert!((0..3).all(|axis| from[axis] + shape[axis] <= self.shape[axis]), "the box must lie within the array");
         Self { first: self.offset(from), shape, ..self }
     }
@@ -170,7 +170,7 @@ impl<'a> Dense<'a> {
     #[inline(always)]
     fn line<'b, const N: usize>(
         &'b self,
-        start: [usize; 3],
+        start: CutoutVoxel,
         axis: usize,
         gathered: &'b mut Vec<[u8; N]>,
     ) -> &'b [[u8; N]] {

@@ -11,7 +11,7 @@ mod dense;
 
 use std::ops::Range;
 
-pub use bounds::{Bounds, CutoutBox};
+pub use bounds::{Bounds, CutoutBox, CutoutVoxel, GlobalBox, GlobalVoxel, VolumeBox, VolumeVoxel, Voxel};
 pub use builder::Builder;
 pub use changes::mark_changes;
 pub use components::{Components, Member, Touching};
@@ -225,7 +225,7 @@ impl Cutout {
 
     /// The id of one voxel.
     #[inline]
-    pub fn id_at(&self, voxel: [usize; 3]) -> u32 {
+    pub fn id_at(&self, voxel: CutoutVoxel) -> u32 {
         self.runs[self.run_at(voxel)].id
     }
 

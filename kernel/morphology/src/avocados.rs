@@ -8,10 +8,8 @@ use std::{array::from_fn, collections::BTreeMap};
 use cutout::{Cutout, spans};
 use foldhash::HashSet;
 
-use crate::{
-    holes::{fill_enclosed, filled_ids},
-    regions::{Contact, Regions},
-};
+use crate::holes::{fill_enclosed, filled_ids};
+use crate::regions::{Contact, Regions};
 
 /// A nucleus is deeper than `soma_detect` divided by this, which is where Kimimaro's output changes.
 const DEPTH_DIVISOR: f64 = 2.5;

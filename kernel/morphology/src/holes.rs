@@ -5,10 +5,8 @@
 use cutout::{Cutout, spans};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    closing,
-    regions::{Regions, rebuild},
-};
+use crate::closing;
+use crate::regions::{Regions, rebuild};
 
 /// Which holes are filled. Each level includes those before it, and they are Igneous's 0 to 3.
 ///

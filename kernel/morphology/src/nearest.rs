@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use cutout::{Cutout, spans};
+use cutout::{Cutout, CutoutVoxel, spans};
 use foldhash::HashMap;
 
 /// For each label and point, in voxels, the label's nearest voxel. `None` for background or a label that is absent.
-pub fn nearest_voxels(cutout: &Cutout, points: &[(u64, [f64; 3])]) -> Vec<Option<[usize; 3]>> {
+pub fn nearest_voxels(cutout: &Cutout, points: &[(u64, [f64; 3])]) -> Vec<Option<CutoutVoxel>> {
     let mut runs: HashMap<u64, Vec<(Range<usize>, usize, usize)>> =
         points.iter().map(|point| (point.0, Vec::new())).collect();
     for (y, z) in cutout.rows().filter(|_| cutout.shape()[0] > 0) {
@@ -19,7 +19,7 @@ pub fn nearest_voxels(cutout: &Cutout, points: &[(u64, [f64; 3])]) -> Vec<Option
     let nearest = |(label, point): &(u64, [f64; 3])| {
         let voxels =
             runs[label].iter().map(|(x, y, z)| [(point[0].round() as usize).clamp(x.start, x.end - 1), *y, *z]);
-        let squared = |voxel: [usize; 3]| (0..3).map(|axis| (voxel[axis] as f64 - point[axis]).powi(2)).sum::<f64>();
+        let squared = |voxel: CutoutVoxel| (0..3).map(|axis| (voxel[axis] as f64 - point[axis]).powi(2)).sum::<f64>();
         voxels.min_by_key(|&voxel| squared(voxel).to_bits())
     };
     points.iter().map(nearest).collect()

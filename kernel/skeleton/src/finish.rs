@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::{CleanUp, Fused, Skeleton, Voxel, clean};
+use crate::{CleanUp, Fused, Skeleton, VolumeVoxel, clean};
 
 /// One label's skeleton, with each tree's root first and parents before children.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,11 +57,11 @@ impl Fused {
 }
 
 /// The number of a vertex at each of these voxels that has one.
-fn numbers_of(skeleton: &Skeleton, voxels: &[Voxel]) -> Vec<u32> {
+fn numbers_of(skeleton: &Skeleton, voxels: &[VolumeVoxel]) -> Vec<u32> {
     if voxels.is_empty() {
         return Vec::new();
     }
-    let mut numbers: HashMap<Voxel, Option<u32>> = voxels.iter().map(|&voxel| (voxel, None)).collect();
+    let mut numbers: HashMap<VolumeVoxel, Option<u32>> = voxels.iter().map(|&voxel| (voxel, None)).collect();
     for (voxel, number) in skeleton.vertices.iter().zip(0..) {
         numbers.entry(*voxel).and_modify(|found| *found = found.or(Some(number)));
     }

@@ -4,22 +4,9 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::graph::{self, NONE, Sets};
-use crate::packed::{Cutout, Record};
+use crate::packed::{Record, TaskBox};
 use crate::soma::{self, Bodies};
-use crate::{Marks, Mask, Piece, Point, Skeleton, Soma, Voxel};
-
-/// The forge's settings that the merge needs, to give what one task would have traced.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Tracing {
-    /// A path covers a ball of radius `scale` × depth + `constant` around each vertex.
-    pub scale: f32,
-    /// See [`Self::scale`].
-    pub constant: f32,
-    /// A branch of a soma is a neurite if it gets this far from the body.
-    pub soma_margin: f32,
-    /// An object of at most this many voxels, over all tasks, is dust.
-    pub dust_threshold: u64,
-}
+use crate::{Marks, Mask, Piece, Point, Skeleton, Soma, Tracing, VolumeVoxel};
 
 /// One label's pieces.
 #[derive(Default)]
@@ -29,9 +16,9 @@ pub struct Pieces {
     /// Whether any came from a fragment of version 1, which has no masks.
     pub has_version_1: bool,
     /// Each with where it was cut out, if it touches a seam.
-    all: Vec<(Piece, Option<Cutout>)>,
+    all: Vec<(Piece, Option<TaskBox>)>,
     /// The hubs of somata that version 1 chose, with their depths.
-    old_hubs: Vec<(Voxel, f32)>,
+    old_hubs: Vec<(VolumeVoxel, f32)>,
 }
 
 /// What is known of the vertices that came from one piece.
@@ -40,7 +27,7 @@ pub(crate) struct Part {
     pub voxels: u64,
     /// The first part of the same object.
     pub object: u32,
-    pub cutout: Option<Cutout>,
+    pub cutout: Option<TaskBox>,
 }
 
 /// One label as one graph, which may have cycles and loose vertices.
@@ -56,12 +43,12 @@ pub struct Fused {
     /// Each vertex that several pieces had, and so is no piece's free tip.
     pub(crate) shared: Vec<u32>,
     /// See [`Piece::surface`].
-    pub(crate) surface: Vec<Voxel>,
+    pub(crate) surface: Vec<VolumeVoxel>,
     pub(crate) marks: Marks,
     pub(crate) bodies: Bodies,
     /// The vertices that are hubs, in ascending order, and so the deepest first.
     pub(crate) hubs: Vec<u32>,
-    origin: Option<Voxel>,
+    origin: Option<VolumeVoxel>,
 }
 
 impl Pieces {
@@ -86,7 +73,7 @@ impl Pieces {
         pieces
     }
 
-    fn add(&mut self, mut piece: Piece, cutout: Option<Cutout>) {
+    fn add(&mut self, mut piece: Piece, cutout: Option<TaskBox>) {
         self.masks.extend(piece.mask.take());
         self.all.push((piece, cutout));
     }
@@ -100,7 +87,7 @@ impl Pieces {
     /// Joins the pieces, drops the dust, and puts a hub in place of all that lies in each of `somata`.
     pub fn fuse(mut self, resolution: [f32; 3], tracing: Tracing, mut somata: Vec<Soma>) -> Fused {
         let origin = self.all.iter().find_map(|(piece, _)| piece.skeleton.vertices.first().copied());
-        let locate = Voxel::locator(origin, resolution);
+        let locate = crate::locator(origin, resolution);
         // Version 1 knew a soma only as the largest ball that one task saw of it.
         self.old_hubs.sort_unstable_by_key(|&(hub, radius)| (Reverse(radius.to_bits()), hub));
         for (hub, radius) in self.old_hubs {
@@ -141,11 +128,11 @@ impl Pieces {
 
 impl Fused {
     /// Gives a voxel's position in nanometres, from some voxel of the label.
-    pub fn locator(&self) -> impl Fn(&Voxel) -> Point + Copy + use<> {
-        Voxel::locator(self.origin, self.resolution)
+    pub fn locator(&self) -> impl Fn(&VolumeVoxel) -> Point + Copy + use<> {
+        crate::locator(self.origin, self.resolution)
     }
 
-    fn add(&mut self, piece: Piece, cutout: Option<Cutout>) {
+    fn add(&mut self, piece: Piece, cutout: Option<TaskBox>) {
         let first = self.skeleton.vertices.len();
         self.skeleton.append(&piece.skeleton);
         self.marks.areas.extend(piece.marks.areas);
@@ -155,7 +142,7 @@ impl Fused {
     }
 
     /// Each vertex on a seam with its number and its part's, sorted so that twins are together.
-    fn vertices_on_seams(&self) -> Vec<(Voxel, u32, u32)> {
+    fn vertices_on_seams(&self) -> Vec<(VolumeVoxel, u32, u32)> {
         let mut found = Vec::new();
         for (number, part) in self.parts.iter().enumerate() {
             let Some(cutout) = part.cutout else { continue };
@@ -170,7 +157,7 @@ impl Fused {
     }
 
     /// Finds each part's object, and removes the edges of those that are dust. Returns whether each part is.
-    fn drop_dust(&mut self, on_seams: &[(Voxel, u32, u32)]) -> Vec<bool> {
+    fn drop_dust(&mut self, on_seams: &[(VolumeVoxel, u32, u32)]) -> Vec<bool> {
         let mut objects = Sets::new(self.parts.len());
         for twins in on_seams.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
             objects.unite([twins[0].2, twins[1].2]);
@@ -198,7 +185,7 @@ impl Fused {
     }
 
     /// Moves every edge of a vertex to the first of its twins.
-    fn unite_twins(&mut self, on_seams: &[(Voxel, u32, u32)]) {
+    fn unite_twins(&mut self, on_seams: &[(VolumeVoxel, u32, u32)]) {
         if on_seams.is_empty() {
             return;
         }

@@ -17,8 +17,9 @@ mod soma;
 mod swc;
 
 pub use clean::CleanUp;
+pub use cutout::VolumeVoxel;
 pub use finish::Finished;
-pub use fuse::{Fused, Pieces, Tracing};
+pub use fuse::{Fused, Pieces};
 pub use marks::Marks;
 pub use measure::Measures;
 use serde::{Deserialize, Serialize};
@@ -31,15 +32,33 @@ pub type Point = [f32; 3];
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Label(pub u64);
 
-/// A voxel's x, y and z index.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Voxel(pub [i32; 3]);
+impl Label {
+    /// The first ten of these, for a message.
+    pub fn name_some(labels: &[Self]) -> String {
+        let names: Vec<_> = labels.iter().take(10).map(|label| label.0.to_string()).collect();
+        let more = if labels.len() > 10 { format!(" and {} more", labels.len() - 10) } else { String::new() };
+        format!("label {}{more}", names.join(", "))
+    }
+}
+
+/// The forge's settings that the merge needs, to give what one task would have traced.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Tracing {
+    /// A path covers a ball of radius `scale` × depth + `constant` around each vertex.
+    pub scale: f32,
+    /// See [`Self::scale`].
+    pub constant: f32,
+    /// A branch of a soma is a neurite if it gets this far from the body.
+    pub soma_margin: f32,
+    /// An object of at most this many voxels, over all tasks, is dust.
+    pub dust_threshold: u64,
+}
 
 /// A graph whose vertices have a position of type `P` and a radius.
 ///
 /// Methods that need lengths take a function that locates a `P`, so a `P` may carry other attributes along.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Skeleton<P = Voxel> {
+pub struct Skeleton<P = VolumeVoxel> {
     /// Each vertex's position.
     pub vertices: Vec<P>,
     /// Each vertex's distance to the object's surface, in nanometres.
@@ -91,16 +110,15 @@ impl<P: Copy> Skeleton<P> {
 
 impl Skeleton {
     /// Locates voxels of this size from the first vertex, where floats are fine enough whatever the offset.
-    pub fn locator(&self, resolution: [f32; 3]) -> impl Fn(&Voxel) -> Point + Copy + use<> {
-        Voxel::locator(self.vertices.first().copied(), resolution)
+    pub fn locator(&self, resolution: [f32; 3]) -> impl Fn(&VolumeVoxel) -> Point + Copy + use<> {
+        locator(self.vertices.first().copied(), resolution)
     }
 }
 
-impl Voxel {
-    fn locator(origin: Option<Self>, resolution: [f32; 3]) -> impl Fn(&Self) -> Point + Copy {
-        let origin = origin.map_or([0; 3], |voxel| voxel.0);
-        move |voxel| std::array::from_fn(|axis| voxel.0[axis].wrapping_sub(origin[axis]) as f32 * resolution[axis])
-    }
+/// Gives the position in nanometres of a voxel of this size, as seen from `origin`.
+fn locator(origin: Option<VolumeVoxel>, resolution: [f32; 3]) -> impl Fn(&VolumeVoxel) -> Point + Copy {
+    let origin = origin.unwrap_or_default();
+    move |voxel| std::array::from_fn(|axis| voxel[axis].wrapping_sub(origin[axis]) as f32 * resolution[axis])
 }
 
 /// The tree of one object in one cutout: one 26-connected piece of a label.
@@ -113,14 +131,14 @@ pub struct Piece {
     /// Whether any of them lies on a seam.
     pub is_on_seam: bool,
     /// The tree, in the cutout's own voxel indices. Vertex 0 is the root, and edge `i` is `[parent, i + 1]`.
-    pub skeleton: Skeleton<Voxel>,
+    pub skeleton: Skeleton<VolumeVoxel>,
     /// If it is there, this is a second tree of the piece before, to be taken in its place if the object has a soma.
     /// It counts the last vertices, whose paths were traced only because balls were kept small.
     pub for_soma: Option<u32>,
     /// What is noted on the vertices.
     pub marks: Marks,
     /// Voxels just outside the label and near a seam, which bound the radii on the seam's other side.
-    pub surface: Vec<Voxel>,
+    pub surface: Vec<VolumeVoxel>,
     /// The label's mask, if it may have a soma here. Only one of its pieces has it.
     pub mask: Option<Mask>,
 }

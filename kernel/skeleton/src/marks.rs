@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 
 use crate::graph::{Adjacency, NONE};
-use crate::{Skeleton, Voxel};
+use crate::{Skeleton, VolumeVoxel};
 
 /// Notes on the vertices of one skeleton.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -35,12 +35,12 @@ impl Skeleton {
         if targets.is_empty() {
             return 0;
         }
-        let mut numbers: HashMap<Voxel, u32> = self.vertices.iter().copied().zip(0..).collect();
+        let mut numbers: HashMap<VolumeVoxel, u32> = self.vertices.iter().copied().zip(0..).collect();
         let is_kept = |vertex: u32| numbers.contains_key(&traced.vertices[vertex as usize]);
         let ways_back = towards(traced, is_kept);
         // Fusing leaves all the edges of twins to one of them.
         let lost = (0..traced.vertices.len()).filter(|&vertex| ways_back[vertex] != NONE);
-        let lost: HashMap<Voxel, usize> = lost.map(|vertex| (traced.vertices[vertex], vertex)).collect();
+        let lost: HashMap<VolumeVoxel, usize> = lost.map(|vertex| (traced.vertices[vertex], vertex)).collect();
         let mut reached = 0;
         for &target in targets {
             let voxel = traced.vertices[target as usize];
@@ -65,7 +65,7 @@ impl Skeleton {
 
     /// Each vertex's value in `traced`. A vertex that was added since takes that of the nearest one along the edges.
     pub(crate) fn inherit(&self, traced: &Self, values: &[f32]) -> Vec<f32> {
-        let known: HashMap<Voxel, f32> = traced.vertices.iter().copied().zip(values.iter().copied()).collect();
+        let known: HashMap<VolumeVoxel, f32> = traced.vertices.iter().copied().zip(values.iter().copied()).collect();
         let found: Vec<_> = self.vertices.iter().map(|voxel| known.get(voxel).copied()).collect();
         let ways = towards(self, |vertex| found[vertex as usize].is_some());
         let nearest = |vertex: usize| {

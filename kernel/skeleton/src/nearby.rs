@@ -8,11 +8,11 @@ use crate::Point;
 /// Neighbours along a path lie close together, so this many share one entry.
 const RUN: usize = 24;
 
-pub type Bounds = AABB<Point>;
+pub type Corners = AABB<Point>;
 
 /// The box around the balls of some vertices.
-pub fn bounds(points: &[Point], vertices: &[u32], reach: impl Fn(u32) -> f32) -> Bounds {
-    let mut bounds = Bounds::new_empty();
+pub fn bounds(points: &[Point], vertices: &[u32], reach: impl Fn(u32) -> f32) -> Corners {
+    let mut bounds = Corners::new_empty();
     for &vertex in vertices {
         bounds.merge(&ball(points[vertex as usize], reach(vertex)));
     }
@@ -20,10 +20,10 @@ pub fn bounds(points: &[Point], vertices: &[u32], reach: impl Fn(u32) -> f32) ->
 }
 
 /// The box around a ball.
-pub fn ball(centre: Point, radius: f32) -> Bounds {
+pub fn ball(centre: Point, radius: f32) -> Corners {
     // The tree cannot sort boxes whose centre is not a number.
     let radius = radius.clamp(0.0, 1e12);
-    Bounds::from_bounds(centre.map(|value| value - radius), centre.map(|value| value + radius))
+    Corners::from_bounds(centre.map(|value| value - radius), centre.map(|value| value + radius))
 }
 
 /// The balls of some vertices.
@@ -36,7 +36,7 @@ impl<'a> Nearby<'a> {
     }
 
     /// Every run with a ball that may meet `bounds`.
-    pub fn meeting(&self, bounds: Bounds) -> impl Iterator<Item = &'a [u32]> {
+    pub fn meeting(&self, bounds: Corners) -> impl Iterator<Item = &'a [u32]> {
         self.0.locate_in_envelope_intersecting(bounds).map(|run| run.data)
     }
 }

@@ -1,54 +1,71 @@
 //! A piece as a record of about two bytes a vertex, which stands alone and can be sorted without being unpacked.
 
+use cutout::VolumeBox;
 use serde::{Deserialize, Serialize};
 
-use crate::{Label, Marks, Mask, Piece, Skeleton, Voxel};
+use crate::{Label, Marks, Mask, Piece, Skeleton, VolumeVoxel};
 
 /// A step's code is 0 to 26 for a neighbour of its parent, or this, followed by three differences.
 const JUMP: u8 = 27;
 /// Added to the code when the parent is not the vertex before, and followed by how far back it is.
 const BRANCH: u8 = 32;
 
-/// The box of voxels that one task read.
+/// The voxels that one task reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cutout {
-    /// Its first voxel.
-    pub inclusive_min: [i32; 3],
-    /// Its last voxel.
-    pub inclusive_max: [i32; 3],
+#[serde(from = "StoredTaskBox", into = "StoredTaskBox")]
+pub struct TaskBox {
+    /// All of them, with the planes that it shares.
+    pub voxels: VolumeBox,
     /// For each axis, whether the low and the high face are shared with another task.
     pub seams: [[bool; 2]; 3],
 }
 
-impl Cutout {
+/// The first voxel, the last one and the seams.
+type StoredTaskBox = (VolumeVoxel, VolumeVoxel, [[bool; 2]; 3]);
+
+impl From<StoredTaskBox> for TaskBox {
+    fn from((inclusive_min, last, seams): StoredTaskBox) -> Self {
+        Self { voxels: VolumeBox { inclusive_min, exclusive_max: sum(last, [1; 3]) }, seams }
+    }
+}
+
+impl From<TaskBox> for StoredTaskBox {
+    fn from(task: TaskBox) -> Self {
+        (task.voxels.inclusive_min, task.last(), task.seams)
+    }
+}
+
+impl TaskBox {
+    /// The voxels that no other task counts: all but those on a high seam.
+    pub fn own_voxels(&self) -> VolumeBox {
+        let exclusive_max = difference(self.voxels.exclusive_max, self.seams.map(|seams| seams[1].into()));
+        VolumeBox { exclusive_max, ..self.voxels }
+    }
+
+    fn last(&self) -> VolumeVoxel {
+        difference(self.voxels.exclusive_max, [1; 3])
+    }
+
     /// The axis and index of each face that is a seam, or of each that is not.
-    pub(crate) fn faces(&self, are_seams: bool) -> impl Iterator<Item = (usize, i32)> {
+    pub fn faces(&self, are_seams: bool) -> impl Iterator<Item = (usize, i32)> {
         (0..3).flat_map(move |axis| {
-            let planes = [self.inclusive_min[axis], self.inclusive_max[axis]];
+            let planes = [self.voxels.inclusive_min[axis], self.last()[axis]];
             (0..2).filter(move |&side| self.seams[axis][side] == are_seams).map(move |side| (axis, planes[side]))
         })
     }
 
-    /// Its voxels, less those on a high seam.
-    pub(crate) fn own_voxels(&self) -> u64 {
-        let side = |axis: usize| {
-            u64::from(self.inclusive_max[axis].abs_diff(self.inclusive_min[axis])) + u64::from(!self.seams[axis][1])
-        };
-        (0..3).map(side).fold(1, u64::saturating_mul)
-    }
-
     /// The steps from a voxel within to the nearest seam along each axis, or very many if it has none.
-    pub(crate) fn steps_to_seams(&self, Voxel(voxel): Voxel) -> [u32; 3] {
+    pub(crate) fn steps_to_seams(&self, voxel: VolumeVoxel) -> [u32; 3] {
         let steps = |axis: usize, side: usize, to: [i32; 3]| {
             if self.seams[axis][side] { voxel[axis].abs_diff(to[axis]) } else { u32::MAX }
         };
-        std::array::from_fn(|axis| steps(axis, 0, self.inclusive_min).min(steps(axis, 1, self.inclusive_max)))
+        std::array::from_fn(|axis| steps(axis, 0, self.voxels.inclusive_min).min(steps(axis, 1, self.last())))
     }
 }
 
 /// What a record tells of somata. Version 1 had a boolean here, which is stored as the first two variants are.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Kind<'a> {
+enum SomaInfo<'a> {
     Version1,
     /// Its root is the hub of a soma.
     Version1Soma,
@@ -66,9 +83,9 @@ pub struct Record<'a> {
     pub voxels: u64,
     /// The size of its tree.
     pub vertex_count: u32,
-    kind: Kind<'a>,
+    kind: SomaInfo<'a>,
     /// Where the piece was cut out, if it touches a seam.
-    pub(crate) cutout: Option<Cutout>,
+    pub(crate) cutout: Option<TaskBox>,
     root: [i32; 3],
     /// Each squared radius is a whole multiple of this. If it is 0, the radii are stored as they are.
     radius_unit: u32,
@@ -82,7 +99,7 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     /// Appends the record of a piece that is in `cutout`'s own voxel indices.
-    pub fn pack(piece: &Piece, cutout: &Cutout, out: &mut Vec<u8>) {
+    pub fn pack(piece: &Piece, cutout: &TaskBox, out: &mut Vec<u8>) {
         let (mut marks, mut soma) = (Vec::new(), Vec::new());
         if !piece.marks.is_empty() {
             put(&piece.marks, &mut marks);
@@ -93,17 +110,17 @@ impl<'a> Record<'a> {
         let Skeleton { vertices, radii, edges } = &piece.skeleton;
         let (radius_unit, radii) = pack_radii(radii);
         let mut surface = Vec::new();
-        let mut previous = vertices.first().map_or([0; 3], |root| root.0);
-        for voxel in &piece.surface {
-            put(&difference(voxel.0, std::mem::replace(&mut previous, voxel.0)), &mut surface);
+        let mut previous = vertices.first().copied().unwrap_or_default();
+        for &voxel in &piece.surface {
+            put(&difference(voxel, std::mem::replace(&mut previous, voxel)), &mut surface);
         }
         let record = Record {
             label: piece.label,
             voxels: piece.voxels,
             vertex_count: vertices.len() as u32,
-            kind: if soma.is_empty() { Kind::Plain } else { Kind::MayHaveSoma(&soma) },
+            kind: if soma.is_empty() { SomaInfo::Plain } else { SomaInfo::MayHaveSoma(&soma) },
             cutout: piece.is_on_seam.then_some(*cutout),
-            root: sum(vertices.first().map_or([0; 3], |root| root.0), cutout.inclusive_min),
+            root: sum(vertices.first().copied().unwrap_or_default(), cutout.voxels.inclusive_min),
             radius_unit,
             steps: &pack_steps(vertices, edges),
             radii: &radii,
@@ -119,11 +136,11 @@ impl<'a> Record<'a> {
     }
 
     pub(crate) fn is_version_1(&self) -> bool {
-        matches!(self.kind, Kind::Version1 | Kind::Version1Soma)
+        matches!(self.kind, SomaInfo::Version1 | SomaInfo::Version1Soma)
     }
 
     pub(crate) fn has_hub(&self) -> bool {
-        self.kind == Kind::Version1Soma
+        self.kind == SomaInfo::Version1Soma
     }
 
     /// The piece, in the volume's voxel indices. `None` if the record is malformed.
@@ -134,12 +151,12 @@ impl<'a> Record<'a> {
         let (mut bytes, mut voxel) = (self.surface, self.root);
         while !bytes.is_empty() {
             voxel = sum(voxel, take(&mut bytes)?);
-            piece.surface.push(Voxel(voxel));
+            piece.surface.push(voxel);
         }
         if !self.marks.is_empty() {
             piece.marks = take(&mut { self.marks }).filter(|marks: &Marks| marks.fit(self.vertex_count as usize))?;
         }
-        if let Kind::MayHaveSoma(mut bytes) = self.kind {
+        if let SomaInfo::MayHaveSoma(mut bytes) = self.kind {
             let fits = |soma: &(Option<u32>, Option<Mask>)| soma.0.is_none_or(|last| last < self.vertex_count);
             (piece.for_soma, piece.mask) = take(&mut bytes).filter(fits)?;
         }
@@ -158,7 +175,7 @@ impl<'a> Record<'a> {
             edges: Vec::with_capacity(room),
         };
         let mut steps = self.steps;
-        onto.vertices.push(Voxel(self.root));
+        onto.vertices.push(self.root);
         for previous in 0..step_count as usize {
             let code = *steps.split_off_first()?;
             let parent = if code < BRANCH { previous } else { previous.checked_sub(take(&mut steps)?)? };
@@ -166,7 +183,7 @@ impl<'a> Record<'a> {
                 JUMP.. => take(&mut steps)?,
                 code => [code % 3, code / 3 % 3, code / 9].map(|digit| i32::from(digit) - 1),
             };
-            onto.vertices.push(Voxel(sum(onto.vertices[parent].0, step)));
+            onto.vertices.push(sum(onto.vertices[parent], step));
             onto.edges.push([parent as u32, previous as u32 + 1]);
         }
         let (mut radii, mut multiple) = (self.radii, 0_u32);
@@ -190,12 +207,12 @@ fn difference(a: [i32; 3], b: [i32; 3]) -> [i32; 3] {
     std::array::from_fn(|axis| a[axis].wrapping_sub(b[axis]))
 }
 
-fn pack_steps(vertices: &[Voxel], edges: &[[u32; 2]]) -> Vec<u8> {
+fn pack_steps(vertices: &[VolumeVoxel], edges: &[[u32; 2]]) -> Vec<u8> {
     assert_eq!(edges.len(), vertices.len().saturating_sub(1), "a piece is a tree");
     let mut steps = Vec::with_capacity(edges.len() + edges.len() / 8);
     for (previous, &[parent, child]) in edges.iter().enumerate() {
         assert!(child as usize == previous + 1 && parent < child, "a piece's parents come first");
-        let step = difference(vertices[child as usize].0, vertices[parent as usize].0);
+        let step = difference(vertices[child as usize], vertices[parent as usize]);
         let is_neighbour = step.iter().all(|difference| difference.abs() <= 1);
         let code = if is_neighbour { (13 + step[0] + 3 * step[1] + 9 * step[2]) as u8 } else { JUMP };
         if parent as usize == previous {

@@ -7,28 +7,20 @@ use crate::{Point, Skeleton};
 impl<P: Copy> Skeleton<P> {
     /// Encodes the skeleton, with `radius` as its first vertex attribute. Further attributes may be appended.
     pub fn to_precomputed(&self, locate: impl Fn(&P) -> Point) -> Vec<u8> {
-        encode(&self.points(locate), &self.edges, &self.radii)
+        let (points, Self { edges, radii, .. }) = (self.points(locate), self);
+        let mut words = Vec::with_capacity(2 + 4 * points.len() + 2 * edges.len());
+        words.extend([points.len(), edges.len()].map(|count| (count as u32).to_le_bytes()));
+        words.extend(points.as_flattened().iter().map(|value| value.to_le_bytes()));
+        words.extend(edges.as_flattened().iter().map(|vertex| vertex.to_le_bytes()));
+        words.extend(radii.iter().map(|radius| radius.to_le_bytes()));
+        words.into_flattened()
     }
-}
-
-fn encode(points: &[Point], edges: &[[u32; 2]], radii: &[f32]) -> Vec<u8> {
-    let mut words = Vec::with_capacity(2 + 4 * points.len() + 2 * edges.len());
-    words.extend([points.len(), edges.len()].map(|count| (count as u32).to_le_bytes()));
-    words.extend(points.as_flattened().iter().map(|value| value.to_le_bytes()));
-    words.extend(edges.as_flattened().iter().map(|vertex| vertex.to_le_bytes()));
-    words.extend(radii.iter().map(|radius| radius.to_le_bytes()));
-    words.into_flattened()
 }
 
 impl Skeleton<Point> {
-    /// Decodes a skeleton whose first vertex attribute is a float32 radius, and ignores any others.
+    /// Decodes a skeleton whose radii follow attributes of `before_radius` bytes a vertex. Without that, they are 0.
     /// `None` if it is cut off, or an edge names no vertex.
-    pub fn from_precomputed(bytes: &[u8]) -> Option<Self> {
-        Self::from_precomputed_with(bytes, Some(0))
-    }
-
-    /// The same where the radii follow attributes of `before_radius` bytes a vertex. With `None`, they are all 0.
-    pub fn from_precomputed_with(bytes: &[u8], before_radius: Option<usize>) -> Option<Self> {
+    pub fn from_precomputed(bytes: &[u8], before_radius: Option<usize>) -> Option<Self> {
         let (&[vertex_count, edge_count], words) = bytes.as_chunks::<4>().0.split_first_chunk()?;
         let [vertex_count, edge_count] = [vertex_count, edge_count].map(u32::from_le_bytes);
         let (vertices, words) = words.split_at_checked(3 * vertex_count as usize)?;

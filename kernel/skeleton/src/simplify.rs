@@ -1,7 +1,7 @@
 //! Replaces a path's steps from voxel to voxel by longer, straight edges, so that it has its true length.
 
 use crate::graph::{self, NONE};
-use crate::{Skeleton, Voxel};
+use crate::{Skeleton, VolumeVoxel};
 
 /// The most steps that one edge replaces.
 const LONGEST_EDGE: usize = 24;
@@ -64,7 +64,7 @@ impl Skeleton {
 }
 
 struct Path<'a> {
-    voxels: &'a [Voxel],
+    voxels: &'a [VolumeVoxel],
     /// Lengths at each vertex that an edge must follow. The second may be empty.
     courses: [&'a [f32]; 2],
     tolerance: f32,
@@ -75,7 +75,7 @@ impl Path<'_> {
     /// Whether an edge from `start` to `end` may replace the vertices from `first` up to `end`.
     fn is_straight(&self, start: usize, first: usize, end: usize) -> bool {
         let from_start = |vertex: usize| {
-            [0, 1, 2].map(|axis| self.voxels[vertex].0[axis].wrapping_sub(self.voxels[start].0[axis]) as f32)
+            [0, 1, 2].map(|axis| self.voxels[vertex][axis].wrapping_sub(self.voxels[start][axis]) as f32)
         };
         let dot = |a: [f32; 3], b: [f32; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
         let edge = from_start(end);

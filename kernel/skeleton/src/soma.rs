@@ -6,7 +6,7 @@ use rstar::primitives::{GeomWithData, Rectangle};
 use serde::{Deserialize, Serialize};
 
 use crate::graph::{self, Adjacency, Edge, NONE, Sets, Walk};
-use crate::{Piece, Point, Tracing, Voxel};
+use crate::{Piece, Point, Tracing, VolumeVoxel};
 
 /// A body is known only to about a cell of its mask. So vertices this many cells outside it still belong to it...
 const SKIN_CELLS: f32 = 1.25;
@@ -32,11 +32,11 @@ pub struct Mask {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Soma {
     /// Its deepest voxel.
-    pub hub: Voxel,
+    pub hub: VolumeVoxel,
     /// The depth of the hub.
     pub radius: f32,
     /// The body is all that lies within `ball_radius` of one of these voxels.
-    pub ball_centres: Vec<Voxel>,
+    pub ball_centres: Vec<VolumeVoxel>,
     /// See [`Self::ball_centres`].
     pub ball_radius: f32,
     /// The longest side of a cell of the mask that it was found in.
@@ -68,7 +68,7 @@ pub(crate) struct Bodies {
 }
 
 impl Bodies {
-    pub fn new(somata: &[Soma], margin: f32, locate: impl Fn(&Voxel) -> Point) -> Self {
+    pub fn new(somata: &[Soma], margin: f32, locate: impl Fn(&VolumeVoxel) -> Point) -> Self {
         let entry = |(soma, number): (&Soma, u32)| {
             let centres = RTree::bulk_load(soma.ball_centres.iter().chain([&soma.hub]).map(&locate).collect());
             let (bounds, &Soma { ball_radius, cell_side, .. }) = (centres.root().envelope(), soma);
@@ -137,7 +137,7 @@ pub(crate) fn drop_covered_paths(
     piece: &mut Piece,
     soma_of: &mut Vec<u32>,
     tracing: &Tracing,
-    locate: impl Fn(&Voxel) -> Point,
+    locate: impl Fn(&VolumeVoxel) -> Point,
 ) {
     let (tree, points) = (&piece.skeleton, piece.skeleton.points(locate));
     let optional = &tree.edges[tree.edges.len().saturating_sub(piece.for_soma.unwrap_or(0) as usize)..];

@@ -8,12 +8,10 @@ use cutout::{Bounds, Components, Member, Touching, other_axes, voxel_in_plane};
 use fearless_simd::Level;
 use foldhash::HashMap;
 
-use crate::{
-    Error, Request,
-    depth::{Depth, Source},
-    extent::is_on_seam,
-    trace::{Reason, Target},
-};
+use crate::depth::{Depth, DepthInput};
+use crate::object_size::is_on_seam;
+use crate::trace::{Reason, Target};
+use crate::{Error, Request};
 
 /// The targets, widest patch first, so that trunks are traced before twigs however the volume is turned or cut.
 pub fn targets(level: Level, request: &Request, size: [f32; 3]) -> Result<Vec<Target>, Error> {
@@ -24,7 +22,7 @@ pub fn targets(level: Level, request: &Request, size: [f32; 3]) -> Result<Vec<Ta
         for at in [0, last].into_iter().take(1 + last) {
             // The frame makes the face's rim count as background.
             let face = cutout.plane(axis, at, 1)?;
-            depth.measure(level, &Source { cutout: &face, size: [size[u], size[v], size[axis]] }, || Ok(()))?;
+            depth.measure(level, &DepthInput { cutout: &face, size: [size[u], size[v], size[axis]] }, || Ok(()))?;
             let components = Components::find(&face, Touching::FacesEdgesOrCorners);
             for patch in patches(&components, &depth).values() {
                 let voxel = voxel_in_plane(axis, at, patch.middle([size[u], size[v]]).map(|at| at - 1));

@@ -3,6 +3,8 @@
 //! Bit `x + 4y + 16z` stands for a voxel. The 27 bricks around and including one are numbered
 //! `x + 3y + 9z`, each coordinate being 0 for lower, 1 for level and 2 for higher.
 
+use cutout::CutoutVoxel;
+
 /// Voxels along a brick's side.
 pub const SIDE: usize = 4;
 /// The direction that stays in the same brick.
@@ -20,7 +22,7 @@ pub const fn layer(axis: usize, coordinate: usize) -> u64 {
 
 /// The bit of a voxel within its brick.
 #[inline(always)]
-pub fn bit_of(voxel: [usize; 3]) -> usize {
+pub fn bit_of(voxel: CutoutVoxel) -> usize {
     voxel[0] % SIDE + voxel[1] % SIDE * 4 + voxel[2] % SIDE * 16
 }
 
@@ -32,7 +34,7 @@ pub const fn position(bit: usize) -> [usize; 3] {
 
 /// The first voxel of `mask` in the brick at `corner`.
 #[inline(always)]
-pub fn voxel(corner: [usize; 3], mask: u64) -> [usize; 3] {
+pub fn voxel(corner: CutoutVoxel, mask: u64) -> [usize; 3] {
     let position = position(mask.trailing_zeros() as usize);
     [0, 1, 2].map(|axis| corner[axis] + position[axis])
 }
@@ -148,7 +150,7 @@ impl Grid {
 
     /// The cell of the brick that holds a voxel.
     #[inline(always)]
-    pub fn cell(&self, voxel: [usize; 3]) -> u32 {
+    pub fn cell(&self, voxel: CutoutVoxel) -> u32 {
         let [x, y, z] = voxel.map(|at| at / SIDE + 1);
         (x + (self.bricks[0] + 2) * (y + (self.bricks[1] + 2) * z)) as u32
     }

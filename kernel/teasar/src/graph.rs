@@ -1,14 +1,13 @@
 //! One label as a graph. A node is one connected piece of the label in one brick, and an edge joins two that touch.
 
+use cutout::CutoutVoxel;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use prefetch_index::prefetch_index;
 
-use crate::{
-    Error,
-    brick::{self, Grid, HERE},
-    nodes::{Node, Share},
-};
+use crate::Error;
+use crate::brick::{self, Grid, HERE};
+use crate::nodes::{Node, Share};
 
 /// An index into [`Graph::nodes`]. Node 0 is empty, and stands for none.
 pub type NodeId = usize;
@@ -139,7 +138,7 @@ impl Graph {
 
     /// The node that holds a voxel, if the label does.
     #[inline(always)]
-    pub fn node_at(&self, voxel: [usize; 3]) -> Option<NodeId> {
+    pub fn node_at(&self, voxel: CutoutVoxel) -> Option<NodeId> {
         let first = self.first_node[self.grid.cell(voxel) as usize];
         sharing(&self.nodes, first).find(|&node| self.nodes[node].mask >> brick::bit_of(voxel) & 1 == 1)
     }

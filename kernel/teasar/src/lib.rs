@@ -15,11 +15,11 @@ mod border;
 mod brick;
 mod contacts;
 mod depth;
-mod extent;
 mod graph;
 mod memory;
 mod nodes;
 mod noise;
+mod object_size;
 mod objects;
 mod params;
 mod skeletonizer;
@@ -27,11 +27,12 @@ mod soma;
 mod surface;
 mod trace;
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use assemble::assemble;
 pub use contacts::part_contacts;
 pub use cutout::Cutout;
+use cutout::CutoutVoxel;
 pub use params::{Params, voxel_size};
 pub use skeleton::Piece;
 pub use skeletonizer::Skeletonizer;
@@ -39,17 +40,11 @@ pub use soma::find_somata;
 
 /// Why a cutout was not skeletonized.
 #[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages name the fields")]
 pub enum Error {
     /// A setting has no meaning.
     #[error("{name} is {value}, but must be {rule}")]
-    Parameter {
-        /// The setting's flag, without dashes in front.
-        name: &'static str,
-        /// What it was.
-        value: f64,
-        /// What it may be.
-        rule: &'static str,
-    },
+    Parameter { name: &'static str, value: f64, rule: &'static str },
     /// The cutout, or a face of it with its frame, is past the limit.
     #[error(transparent)]
     TooLarge(#[from] cutout::TooLarge),
@@ -58,19 +53,11 @@ pub enum Error {
     TooIntricate,
     /// The system refused the memory for the depth of each voxel.
     #[error("no memory for the {bytes} bytes that a cutout of this shape needs; use a smaller one")]
-    OutOfMemory {
-        /// How much was asked for.
-        bytes: usize,
-    },
+    OutOfMemory { bytes: usize },
     /// No path joins two voxels.
     #[error("{start:?} and {end:?} are not in one connected piece of one label")]
-    NotConnected {
-        /// One of the voxels.
-        start: [usize; 3],
-        /// The other.
-        end: [usize; 3],
-    },
-    /// [`Request::cancel`] was set.
+    NotConnected { start: CutoutVoxel, end: CutoutVoxel },
+    /// [`Request::is_cancelled`] said so.
     #[error("cancelled")]
     Cancelled,
 }
@@ -88,21 +75,21 @@ pub struct Request<'a> {
     /// such a face is traced even if it is small here, since only the merge knows its whole size.
     pub seams: [[bool; 2]; 3],
     /// The cutout's first voxel, counted from the first of all tasks, so that their masks share one grid.
-    pub origin: [usize; 3],
+    pub origin: CutoutVoxel,
     /// Whether each patch of an object on a face of the cutout gets a path. Tasks meet only if it does.
     pub fix_borders: bool,
     /// Whether a path goes to the nearest part of the skeleton. Otherwise it heads for the root until it meets it.
     pub fix_branching: bool,
     /// Voxels that get a path before the farthest voxels do. Those in background, in dust or outside are left out.
-    pub targets_before: &'a [[usize; 3]],
+    pub targets_before: &'a [CutoutVoxel],
     /// Voxels that get a path once all is covered, under the same rule.
-    pub targets_after: &'a [[usize; 3]],
+    pub targets_after: &'a [CutoutVoxel],
     /// Counts up to 1,000 as labels are traced.
     pub progress: Option<&'a AtomicUsize>,
     /// Counts the objects that are noise, and so are traced coarsely or left out.
     pub noisy_objects: Option<&'a AtomicUsize>,
-    /// Stops the work soon after it is set.
-    pub cancel: Option<&'a AtomicBool>,
+    /// Is asked now and then whether to stop.
+    pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
 }
 
 impl<'a> Request<'a> {
@@ -120,7 +107,7 @@ impl<'a> Request<'a> {
             targets_after: &[],
             progress: None,
             noisy_objects: None,
-            cancel: None,
+            is_cancelled: &|| false,
         }
     }
 
@@ -131,12 +118,12 @@ impl<'a> Request<'a> {
     }
 
     fn check_cancelled(&self) -> Result<(), Error> {
-        if self.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) { Err(Error::Cancelled) } else { Ok(()) }
+        if (self.is_cancelled)() { Err(Error::Cancelled) } else { Ok(()) }
     }
 }
 
 /// The id of a voxel's label, unless it is background or outside.
-fn id_at(cutout: &Cutout, voxel: [usize; 3]) -> Option<u32> {
+fn id_at(cutout: &Cutout, voxel: CutoutVoxel) -> Option<u32> {
     (0..3).all(|axis| voxel[axis] < cutout.shape()[axis]).then(|| cutout.id_at(voxel)).filter(|&id| id != 0)
 }
 

@@ -2,49 +2,48 @@
 
 use std::cmp::Reverse;
 
+use cutout::CutoutVoxel;
 use fearless_simd::{Level, dispatch};
 use foldhash::HashMap;
-use skeleton::{Label, Piece, Skeleton, Voxel};
+use skeleton::{Label, Piece, Skeleton};
 
-use crate::{
-    Error, Params, Request,
-    depth::Depths,
-    extent::Extent,
-    graph::{Graph, NodeId},
-    nodes::Share,
-    trace::{Brief, Reason, Scene, Target, Tracer},
-};
+use crate::depth::Depths;
+use crate::graph::{Graph, NodeId};
+use crate::nodes::Share;
+use crate::object_size::ObjectSize;
+use crate::trace::{ObjectToTrace, Reason, Scene, Target, Tracer};
+use crate::{Error, Params, Request};
 
 /// What all the labels of a measured box share.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
+pub struct Context<'a> {
     pub level: Level,
     pub request: &'a Request<'a>,
     pub size: [f32; 3],
     pub depths: Depths<'a>,
     /// Where the box starts in the request's cutout. It is a brick's corner.
-    pub origin: [usize; 3],
+    pub origin: CutoutVoxel,
 }
 
 /// One thread's buffers.
 #[derive(Default)]
-pub struct Bench {
+pub struct Buffers {
     graph: Graph,
     tracer: Tracer,
 }
 
-impl Bench {
+impl Buffers {
     /// Traces every object of one label.
     pub fn trace(
         &mut self,
-        setting: Setting,
+        context: Context,
         label: Label,
         shares: &[Share],
         targets: &[Target],
         may_have_soma: bool,
     ) -> Result<Vec<Piece>, Error> {
-        let Setting { request, origin, .. } = setting;
-        let (scene, tracer) = self.begin(setting, shares)?;
+        let Context { request, origin, .. } = context;
+        let (scene, tracer) = self.begin(context, shares)?;
         let mut targets_of = HashMap::<NodeId, Vec<usize>>::default();
         for (rank, target) in targets.iter().enumerate() {
             targets_of.entry(scene.node_of(target.voxel)).or_default().push(rank);
@@ -52,32 +51,32 @@ impl Bench {
         // Finding an object from its root saves a second search.
         let mut roots = targets.iter().filter(|target| target.is_on_border()).map(|target| scene.node_of(target.voxel));
         let (mut pieces, mut others) = (Vec::new(), None);
-        while let Some(start) =
-            roots.next().or_else(|| others.get_or_insert_with(|| unfound(scene.graph, tracer)).pop())
-        {
+        let mut next_other = |tracer: &Tracer| others.get_or_insert_with(|| unfound(scene.graph, tracer)).pop();
+        while let Some(start) = roots.next().or_else(|| next_other(tracer)) {
             request.check_cancelled()?;
             if !tracer.find_object(scene, start) {
                 continue;
             }
-            let extent = Extent::of(scene.graph, tracer.object(), origin, request);
-            if extent.voxels <= request.params.dust_threshold && !extent.is_on_seam {
+            let ObjectSize { voxels, own_voxels, is_on_seam } =
+                ObjectSize::of(scene.graph, tracer.object(), origin, request);
+            if voxels <= request.params.dust_threshold && !is_on_seam {
                 continue;
             }
             let nodes = || tracer.object().iter().map(|&node| node as NodeId);
             let mut ranks: Vec<_> = nodes().filter_map(|node| targets_of.get(&node)).flatten().collect();
             ranks.sort_unstable();
             let targets: Vec<_> = ranks.into_iter().map(|&rank| targets[rank]).collect();
-            let brief = Brief { deepest: scene.deepest(nodes()), targets: &targets };
-            let usual = tracer.trace(scene, request, &brief)?;
-            let root = usual.skeleton.vertices[0].0.map(|at| at as usize);
+            let object = ObjectToTrace { deepest: scene.deepest(nodes()), targets: &targets };
+            let usual = tracer.trace(scene, request, &object)?;
+            let root = usual.skeleton.vertices[0].map(|at| at as usize);
             let could_swallow =
-                may_have_soma && request.params.reach_beyond(brief.deepest.1) > request.params.soma_reach();
-            let for_soma = could_swallow.then(|| tracer.trace_for_soma(scene, request, &brief, root)).transpose()?;
+                may_have_soma && request.params.reach_beyond(object.deepest.1) > request.params.soma_reach();
+            let for_soma = could_swallow.then(|| tracer.trace_for_soma(scene, request, &object, root)).transpose()?;
             for mut piece in [usual].into_iter().chain(for_soma) {
-                for Voxel(voxel) in &mut piece.skeleton.vertices {
+                for voxel in &mut piece.skeleton.vertices {
                     (0..3).for_each(|axis| voxel[axis] += origin[axis] as i32);
                 }
-                pieces.push(Piece { label, voxels: extent.own_voxels, is_on_seam: extent.is_on_seam, ..piece });
+                pieces.push(Piece { label, voxels: own_voxels, is_on_seam, ..piece });
             }
         }
         Ok(pieces)
@@ -86,26 +85,25 @@ impl Bench {
     /// Traces the one path between two voxels of a label, if they are in one object.
     pub fn connect(
         &mut self,
-        setting: Setting,
+        context: Context,
         shares: &[Share],
-        ends: [[usize; 3]; 2],
+        ends: [CutoutVoxel; 2],
     ) -> Result<Option<Skeleton>, Error> {
-        let (scene, tracer) = self.begin(setting, shares)?;
+        let (scene, tracer) = self.begin(context, shares)?;
         tracer.find_object(scene, scene.node_of(ends[0]));
         if !tracer.has_found(scene.node_of(ends[1])) {
             return Ok(None);
         }
         let deepest = scene.deepest(tracer.object().iter().map(|&node| node as NodeId));
-        let params = &Params { max_paths: Some(1), ..setting.request.params.clone() };
+        let params = &Params { max_paths: Some(1), ..context.request.params.clone() };
         let targets = &ends.map(|voxel| Target { voxel, reason: Reason::Border, width: 0.0 });
-        tracer
-            .trace(scene, &Request { params, ..*setting.request }, &Brief { deepest, targets })
-            .map(|piece| Some(piece.skeleton))
+        let request = Request { params, ..*context.request };
+        Ok(Some(tracer.trace(scene, &request, &ObjectToTrace { deepest, targets })?.skeleton))
     }
 
     /// Builds a label's graph, and starts the tracer on it.
-    fn begin<'a>(&'a mut self, setting: Setting<'a>, shares: &[Share]) -> Result<(Scene<'a>, &'a mut Tracer), Error> {
-        let Setting { level, size, depths, .. } = setting;
+    fn begin<'a>(&'a mut self, context: Context<'a>, shares: &[Share]) -> Result<(Scene<'a>, &'a mut Tracer), Error> {
+        let Context { level, size, depths, .. } = context;
         dispatch!(level, simd => self.graph.build(simd, depths.grid, shares))?;
         let scene = Scene { level, graph: &self.graph, depths, size };
         self.tracer.reset(scene);

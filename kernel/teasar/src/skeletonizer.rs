@@ -1,37 +1,31 @@
 //! The order of the stages, and how they share the threads.
 
-use std::{
-    cmp::Reverse,
-    sync::atomic::{AtomicUsize, Ordering},
-};
+use std::cmp::Reverse;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use cutout::CutoutVoxel;
 use fearless_simd::Level;
 use foldhash::HashMap;
 use rayon::prelude::*;
 use skeleton::{Label, Mask, Piece, Skeleton};
 
-use crate::{
-    Error, Request, border, brick,
-    depth::{Depth, Source},
-    id_at,
-    nodes::{self, Share},
-    noise,
-    objects::{Bench, Setting},
-    params,
-    soma::{
-        masks::{self, Candidate},
-        rings::{self, Ring},
-        voids::Crop,
-    },
-    surface::{self, Surfaces},
-    trace::{Reason, Target},
+use crate::depth::{Depth, DepthInput};
+use crate::nodes::{self, Share};
+use crate::objects::{Buffers, Context};
+use crate::soma::{
+    masks::{self, PossibleSoma},
+    rings::{self, Ring},
+    voids::Crop,
 };
+use crate::surface::{self, Surfaces};
+use crate::trace::{Reason, Target};
+use crate::{Error, Request, border, brick, id_at, noise, params};
 
 /// Holds the large buffers from one cutout to the next, since fresh memory is slow to touch.
 pub struct Skeletonizer {
     level: Level,
     depth: Depth,
-    benches: Vec<Bench>,
+    buffers: Vec<Buffers>,
 }
 
 impl Default for Skeletonizer {
@@ -42,7 +36,7 @@ impl Default for Skeletonizer {
 
 impl Skeletonizer {
     pub(crate) fn at_level(level: Level) -> Self {
-        Self { level, depth: Depth::default(), benches: Vec::new() }
+        Self { level, depth: Depth::default(), buffers: Vec::new() }
     }
 
     /// Traces every object, on the current rayon pool. Pieces come sorted by label, and are the same for any
@@ -60,7 +54,7 @@ impl Skeletonizer {
         let request = &Request { cutout, ..*request };
         let Traced { mut pieces, hollows, masks, mut surfaces } = self.trace_labels(request, size)?;
         for hollow in hollows {
-            pieces.extend(hollow.trace(self.level, request, size, &mut self.depth, &mut self.benches[0])?);
+            pieces.extend(hollow.trace(self.level, request, size, &mut self.depth, &mut self.buffers[0])?);
         }
         pieces.sort_unstable_by_key(|piece| (piece.label, piece.skeleton.vertices[0], piece.for_soma));
         // A label's first piece carries what belongs to all of them.
@@ -73,16 +67,16 @@ impl Skeletonizer {
     }
 
     /// The cheapest path between two voxels of one object, from `start` to `end`.
-    pub fn connect(&mut self, request: &Request, start: [usize; 3], end: [usize; 3]) -> Result<Skeleton, Error> {
+    pub fn connect(&mut self, request: &Request, start: CutoutVoxel, end: CutoutVoxel) -> Result<Skeleton, Error> {
         request.params.validate()?;
         let size = params::voxel_size(request.resolution)?;
         let apart = || Error::NotConnected { start, end };
         let id = id_at(request.cutout, start).filter(|&id| id_at(request.cutout, end) == Some(id)).ok_or_else(apart)?;
         let cutout = &mut request.cutout.clone();
         cutout.keep_only(&[cutout.label(id)]);
-        let batches = self.depth.measure(self.level, &Source { cutout, size }, || request.check_cancelled())?;
-        let setting = Setting { level: self.level, request, size, depths: self.depth.view(), origin: [0; 3] };
-        Bench::default().connect(setting, &nodes::shares(&batches), [start, end])?.ok_or_else(apart)
+        let batches = self.depth.measure(self.level, &DepthInput { cutout, size }, || request.check_cancelled())?;
+        let context = Context { level: self.level, request, size, depths: self.depth.view(), origin: [0; 3] };
+        Buffers::default().connect(context, &nodes::shares(&batches), [start, end])?.ok_or_else(apart)
     }
 
     fn trace_labels(&mut self, request: &Request, size: [f32; 3]) -> Result<Traced, Error> {
@@ -93,7 +87,7 @@ impl Skeletonizer {
             Ok::<_, Error>((border.unwrap_or_default(), surfaces, rings::find(request, size)?))
         };
         let (in_planes, batches) = rayon::join(in_planes, || {
-            self.depth.measure(level, &Source { cutout, size }, || request.check_cancelled())
+            self.depth.measure(level, &DepthInput { cutout, size }, || request.check_cancelled())
         });
         let ((border_targets, surfaces, rings), batches) = (in_planes?, batches?);
         let targets = targets_by_id(request, border_targets);
@@ -103,19 +97,19 @@ impl Skeletonizer {
         let mut labels: Vec<_> = shares.chunk_by(|a, b| a.0 == b.0).collect();
         labels.sort_by_cached_key(|shares| Reverse(count_nodes(shares)));
 
-        let setting = Setting { level, request, size, depths: self.depth.view(), origin: [0; 3] };
+        let context = Context { level, request, size, depths: self.depth.view(), origin: [0; 3] };
         let (next, nodes_done, all_nodes) = (AtomicUsize::new(0), AtomicUsize::new(0), count_nodes(&shares));
         let threads = rayon::current_num_threads();
-        self.benches.resize_with(threads, Bench::default);
-        let traced = self.benches.par_iter_mut().map(|bench| {
+        self.buffers.resize_with(threads, Buffers::default);
+        let traced = self.buffers.par_iter_mut().map(|buffers| {
             let mut traced = Traced::default();
             while let Some(shares) = labels.get(next.fetch_add(1, Ordering::Relaxed)) {
                 let targets = targets.get(&shares[0].0).map_or(&[][..], Vec::as_slice);
                 let rings = rings.get(&shares[0].0).map_or(&[][..], Vec::as_slice);
-                traced.add_label(bench, setting, shares, targets, rings)?;
+                traced.add_label(buffers, context, shares, targets, rings)?;
                 // One thread saves the memory by waiting until it may overwrite the depths. Several would stand idle.
                 if let Some(hollow) = traced.hollows.pop_if(|_| threads > 1) {
-                    traced.pieces.extend(hollow.trace(level, request, size, &mut Depth::default(), bench)?);
+                    traced.pieces.extend(hollow.trace(level, request, size, &mut Depth::default(), buffers)?);
                 }
                 if let Some(progress) = request.progress {
                     let done = nodes_done.fetch_add(count_nodes(shares), Ordering::Relaxed);
@@ -149,12 +143,12 @@ impl Hollow {
         request: &Request,
         size: [f32; 3],
         depth: &mut Depth,
-        bench: &mut Bench,
+        buffers: &mut Buffers,
     ) -> Result<Vec<Piece>, Error> {
         let batches =
-            depth.measure(level, &Source { cutout: &self.filled.cutout, size }, || request.check_cancelled())?;
-        let setting = Setting { level, request, size, depths: depth.view(), origin: self.filled.bounds.inclusive_min };
-        bench.trace(setting, self.label, &nodes::shares(&batches), &self.targets, true)
+            depth.measure(level, &DepthInput { cutout: &self.filled.cutout, size }, || request.check_cancelled())?;
+        let context = Context { level, request, size, depths: depth.view(), origin: self.filled.bounds.inclusive_min };
+        buffers.trace(context, self.label, &nodes::shares(&batches), &self.targets, true)
     }
 }
 
@@ -171,31 +165,31 @@ impl Traced {
     /// Traces one label, but for what it adds to the hollows.
     fn add_label(
         &mut self,
-        bench: &mut Bench,
-        setting: Setting,
+        buffers: &mut Buffers,
+        context: Context,
         shares: &[Share],
         targets: &[Target],
         rings: &[Ring],
     ) -> Result<(), Error> {
-        let (id, label) = (shares[0].0, Label(setting.request.cutout.label(shares[0].0)));
-        let candidate = masks::examine(setting.request, setting.size, setting.depths, shares, rings)?;
-        let (mask, filled) = candidate.map(|Candidate { mask, filled }| ((label, mask), filled)).unzip();
+        let (id, label) = (shares[0].0, Label(context.request.cutout.label(shares[0].0)));
+        let candidate = masks::examine(context.request, context.size, context.depths, shares, rings)?;
+        let (mask, filled) = candidate.map(|PossibleSoma { mask, filled }| ((label, mask), filled)).unzip();
         let may_have_soma = mask.is_some();
         self.masks.extend(mask);
         let Some(filled) = filled.flatten() else {
-            self.pieces.extend(bench.trace(setting, label, shares, targets, may_have_soma)?);
+            self.pieces.extend(buffers.trace(context, label, shares, targets, may_have_soma)?);
             return Ok(());
         };
         let is_apart = |voxel| filled.locate(voxel).is_none();
         let nodes = shares.iter().flat_map(|share| share.1).copied();
         let nodes: Vec<_> =
-            nodes.filter(|node| is_apart(brick::voxel(setting.depths.grid.corner(node.cell), node.mask))).collect();
+            nodes.filter(|node| is_apart(brick::voxel(context.depths.grid.corner(node.cell), node.mask))).collect();
         let apart: Vec<_> = targets.iter().copied().filter(|target| is_apart(target.voxel)).collect();
         let within =
             targets.iter().filter_map(|&target| Some(Target { voxel: filled.locate(target.voxel)?, ..target }));
         self.hollows.push(Hollow { label, targets: within.collect(), filled });
         if !nodes.is_empty() {
-            self.pieces.extend(bench.trace(setting, label, &[(id, &nodes)], &apart, true)?);
+            self.pieces.extend(buffers.trace(context, label, &[(id, &nodes)], &apart, true)?);
         }
         Ok(())
     }

@@ -8,12 +8,10 @@ use std::ops::Range;
 use cutout::{Components, Cutout, Touching, other_axes, spans, voxel_in_plane};
 use fearless_simd::Level;
 use foldhash::HashMap;
-use skeleton::{Label, Voxel};
+use skeleton::{Label, VolumeVoxel};
 
-use crate::{
-    Error,
-    depth::{Depth, Source},
-};
+use crate::Error;
+use crate::depth::{Depth, DepthInput};
 
 /// Samples lie at most this many times their distance from the seam apart. That is enough where the rim of their patch
 /// is about as near as they are...
@@ -26,7 +24,7 @@ const WALL_DEPTH: f32 = 3.0;
 const WIDE_WALL_DEPTH: f32 = 12.0;
 
 /// For each label, voxels that lie just outside it.
-pub type Surfaces = HashMap<Label, Vec<Voxel>>;
+pub type Surfaces = HashMap<Label, Vec<VolumeVoxel>>;
 
 /// Pixels of one line of a seam that have one label, and how many steps behind them its surface can matter.
 struct Span {
@@ -42,7 +40,11 @@ pub fn sample(level: Level, cutout: &Cutout, size: [f32; 3], seams: [[bool; 2]; 
     for (axis, side) in (0..6).map(|face| (face / 2, face % 2)).filter(|&(axis, side)| seams[axis][side]) {
         let (at, pixel_size) = (side * (cutout.shape()[axis] - 1), other_axes(axis).map(|other| size[other]));
         let face = cutout.plane(axis, at, 0)?;
-        depth.measure(level, &Source { cutout: &face, size: [pixel_size[0], pixel_size[1], size[axis]] }, || Ok(()))?;
+        depth.measure(
+            level,
+            &DepthInput { cutout: &face, size: [pixel_size[0], pixel_size[1], size[axis]] },
+            || Ok(()),
+        )?;
         let (depths, is_one_label) = (depth.view(), face.is_one_label());
         let to_rim = |x, y| if is_one_label { f32::INFINITY } else { depths.squared([x, y, 0]).sqrt() };
 
@@ -66,7 +68,7 @@ pub fn sample(level: Level, cutout: &Cutout, size: [f32; 3], seams: [[bool; 2]; 
         samples.sort_unstable();
         for (id, pixel, steps) in samples {
             let voxel = voxel_in_plane(axis, at.abs_diff(steps), [pixel & 0xffff, pixel >> 16]);
-            surfaces.entry(Label(cutout.label(id))).or_default().push(Voxel(voxel.map(|at| at as i32)));
+            surfaces.entry(Label(cutout.label(id))).or_default().push(voxel.map(|at| at as i32));
         }
     }
     Ok(surfaces)

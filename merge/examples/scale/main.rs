@@ -9,10 +9,10 @@ use std::error::Error;
 use std::path::Path;
 use std::time::Instant;
 
+use fragment::Fragment;
 use serde_json::json;
 use skeleton::Label;
 use skelfleet_merge::Step;
-use skelfleet_merge::fragment::{self, Fragment};
 use store::{Location, Store};
 use synthetic::Tissue;
 
@@ -26,10 +26,10 @@ async fn main() -> Result<(), Box<dyn Error>> {
     rayon::ThreadPoolBuilder::new().num_threads(1).build_global()?;
     let (folder, root) = (Path::new(folder), Store::open(&Location::from_path(folder)?).await?);
     let merger = tissue.merger(&root, folder.join("scratch"));
-    for task in 0..merger.forge_tasks {
+    for task in 0..merger.geometry.task_count() as u32 {
         let (cut, mut pieces) = (tissue.cut(task), tissue.pieces(task));
         pieces.extend(wants("lattice").then(|| synthetic::lattice(&cut)));
-        let file = Fragment::new(&cut, &pieces).with_notes(b"");
+        let file = Fragment::new(task, &cut, &pieces).with_notes(b"");
         merger.fragments.create(&fragment::key(task), file).await?;
     }
 
@@ -40,7 +40,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         }
         if step == Step::Plan && wants("undivided") {
             let mut plan = merger.plan().await?;
-            (plan.group_ends, plan.merge_tasks, plan.spatial_tasks) = (vec![merger.forge_tasks], 1, 1);
+            (plan.group_ends, plan.merge_tasks, plan.spatial_tasks) = (vec![merger.geometry.task_count() as u32], 1, 1);
             merger.work.put("plan.json", serde_json::to_vec(&plan)?).await?;
         }
         let (seconds, after) = (cpu_seconds()? - started, root.counts());
@@ -52,7 +52,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let (path, mut random) = (folder.join("out").join(index::FILE_NAME), fastrand::Rng::with_seed(1));
     let (mut label_seconds, mut box_seconds) = (Vec::new(), Vec::new());
     while label_seconds.len() < 200 {
-        let label = Label(tissue.labels(random.u32(..merger.forge_tasks)).next().ok_or("there are no labels")?);
+        let label = Label(
+            tissue.labels(random.u32(..merger.geometry.task_count() as u32)).next().ok_or("there are no labels")?,
+        );
         let started = Instant::now();
         let Some(entry) = index::Index::open(&path)?.entry(label)? else { continue };
         label_seconds.push(started.elapsed().as_secs_f64());
@@ -60,9 +62,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
         index::Index::open(&path)?.labels_in(min, min.map(|at| at + 2000.0))?;
         box_seconds.push(started.elapsed().as_secs_f64());
     }
-    let most_gets = merger.plan().await?.most_gets(merger.forge_tasks);
     let report = merger.report().await?;
-    println!("{}", json!({"report": report, "most_gets": most_gets, "label": label_seconds, "box": box_seconds}));
+    println!("{}", json!({"report": report, "label": label_seconds, "box": box_seconds}));
     Ok(())
 }
 

@@ -1,11 +1,10 @@
 //! Fragments of a made-up tissue, in which each label is a crooked line from one task into the next along x.
 
-use std::array::from_fn;
 use std::path::PathBuf;
 
-use skeleton::{Label, Piece, Skeleton, Voxel};
-use skelfleet_merge::fragment::Cut;
-use skelfleet_merge::{Geometry, Merger, Settings};
+use fragment::{Geometry, TaskBox};
+use skeleton::{Label, Piece, Skeleton};
+use skelfleet_merge::{Merger, Settings};
 use store::Store;
 
 #[derive(Clone, Copy)]
@@ -23,39 +22,26 @@ pub struct Tissue {
 impl Tissue {
     pub fn merger(&self, root: &Store, scratch: PathBuf) -> Merger {
         let [fragments, work, out] = ["fragments", "work", "out"].map(|name| root.child(name).unwrap());
-        let size = self.grid.map(|tasks| tasks * self.side);
         Merger {
             fragments,
             work,
             out,
             scratch,
-            forge_tasks: self.grid.iter().product(),
-            geometry: Geometry {
-                mip: 0,
-                resolution: [16.0, 16.0, 40.0],
-                voxel_offset: [0; 3],
-                size,
-                corner: [0.0; 3],
-                inclusive_min: [0; 3],
-                exclusive_max: size,
-                shape: [self.side; 3],
-            },
-            extras: Default::default(),
+            geometry: self.geometry(),
+            dust_global: false,
+            has_areas: false,
             teasar: teasar::Params { scale: 1.0, constant: 80.0, ..Default::default() },
             settings: Settings { min_cable_length: 0.0, simplify: Some(0.0), ..Settings::default() },
-            pool: None,
+            threads: Default::default(),
         }
     }
 
-    pub fn cut(&self, task: u32) -> Cut {
-        let index = [task % self.grid[0], task / self.grid[0] % self.grid[1], task / self.grid[0] / self.grid[1]];
-        let seams: [_; 3] = from_fn(|axis| [index[axis] > 0, index[axis] + 1 < self.grid[axis]]);
-        Cut {
-            task,
-            origin: index.map(|at| at * self.side),
-            size: seams.map(|seam| self.side + u32::from(seam[1])),
-            seams,
-        }
+    fn geometry(&self) -> Geometry {
+        Geometry::new(self.grid.map(|tasks| tasks * self.side), [16.0, 16.0, 40.0], [self.side; 3])
+    }
+
+    pub fn cut(&self, task: u32) -> TaskBox {
+        self.geometry().task_box(task)
     }
 
     /// The labels that start in a task, spread over all 64 bits.
@@ -66,7 +52,7 @@ impl Tissue {
 
     pub fn pieces(&self, task: u32) -> Vec<Piece> {
         let cut = self.cut(task);
-        let starting = self.labels(task).map(|label| self.line(label, cut.size[0] as i32 - 1, -1));
+        let starting = self.labels(task).map(|label| self.line(label, cut.voxels.shape()[0] as i32 - 1, -1));
         let arriving = cut.seams[0][0].then(|| self.labels(task - 1)).into_iter().flatten();
         starting.chain(arriving.map(|label| self.line(label, 0, 1))).collect()
     }
@@ -78,7 +64,7 @@ impl Tissue {
         let mut line =
             Skeleton { edges: (0..self.steps).map(|step| [step, step + 1]).collect(), ..Skeleton::default() };
         for _ in 0..=self.steps {
-            line.vertices.push(Voxel(at));
+            line.vertices.push(at);
             line.radii.push((64.0 * square as f32).sqrt());
             let [y, z] = [1, 2].map(|axis| (at[axis] + random.i32(-1..=1)).clamp(inner.start, inner.end - 1));
             (at, square) = ([at[0] + direction, y, z], (square + random.i32(-9..=9)).clamp(4, 60));
@@ -93,18 +79,18 @@ pub fn piece(label: u64, skeleton: Skeleton) -> Piece {
 }
 
 /// Label 1: bars along all three axes, 8 voxels apart and off the seams, as one tree.
-pub fn lattice(cut: &Cut) -> Piece {
+pub fn lattice(cut: &TaskBox) -> Piece {
     let is_bar = |at: [i32; 3]| at.iter().filter(|&&at| at % 8 == 4).count() >= 2;
-    let mut tree = Skeleton { vertices: vec![Voxel([4; 3])], ..Skeleton::default() };
+    let mut tree = Skeleton { vertices: vec![[4; 3]], ..Skeleton::default() };
     let mut seen = std::collections::HashSet::from([[4; 3]]);
     let mut parent = 0;
-    while let Some(&Voxel(from)) = tree.vertices.get(parent) {
+    while let Some(&from) = tree.vertices.get(parent) {
         for (axis, step) in (0..3).flat_map(|axis| [(axis, -1), (axis, 1)]) {
             let mut to = from;
             to[axis] += step;
-            if (0..cut.size[axis] as i32).contains(&to[axis]) && is_bar(to) && seen.insert(to) {
+            if (0..cut.voxels.shape()[axis] as i32).contains(&to[axis]) && is_bar(to) && seen.insert(to) {
                 tree.edges.push([parent as u32, tree.vertices.len() as u32]);
-                tree.vertices.push(Voxel(to));
+                tree.vertices.push(to);
             }
         }
         parent += 1;

@@ -12,9 +12,10 @@ use index::{Builder, Entry, SpatialFile};
 use skeleton::packed;
 
 use super::merging::ENTRIES;
-use crate::container;
-use crate::files::{Abandoned, in_order};
+use crate::files::in_order;
 use crate::{Error, Merger, Plan, Result, Step};
+use fragment::container;
+use machine::IsCancelled;
 
 const LOCK_FILE: &str = "index.lock";
 const LOCK_POLL: Duration = Duration::from_millis(200);
@@ -30,7 +31,7 @@ struct Build {
     builder: Builder,
     /// Each merge task's entries, one run after another.
     spill: File,
-    runs: Vec<Run>,
+    runs: Vec<SortedRun>,
     lock: File,
 }
 
@@ -66,7 +67,7 @@ impl Merger {
         while let Some((_, section)) = sections.try_next().await? {
             build = self.on_disk(move |_| build.add_run(&section)).await?;
         }
-        let lock = self.on_disk(move |abandoned| build.finish(abandoned)).await?;
+        let lock = self.on_disk(move |is_cancelled| build.finish(is_cancelled)).await?;
         self.out.upload(index::FILE_NAME, &path).await?;
         Ok(lock)
     }
@@ -85,9 +86,9 @@ impl Merger {
 
     async fn on_disk<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Abandoned) -> Local<T> + Send + 'static,
+        work: impl FnOnce(IsCancelled) -> Local<T> + Send + 'static,
     ) -> Result<T> {
-        self.compute(work).await.map_err(|cause| self.scratch_error(cause))
+        self.threads.compute(work).await.map_err(|cause| self.scratch_error(cause))
     }
 
     fn scratch_error(&self, cause: Box<dyn std::error::Error + Send + Sync>) -> Error {
@@ -106,17 +107,17 @@ impl Build {
     fn add_run(mut self, section: &[u8]) -> Local<Self> {
         let start = self.spill.stream_position()?;
         self.spill.write_all(section)?;
-        self.runs.push(Run { unread: start..start + section.len() as u64, buffer: Vec::new(), used: 0 });
+        self.runs.push(SortedRun { unread: start..start + section.len() as u64, buffer: Vec::new(), used: 0 });
         Ok(self)
     }
 
     /// Merges the runs into the index, and hands back the lock.
-    fn finish(mut self, abandoned: &Abandoned) -> Local<File> {
+    fn finish(mut self, is_cancelled: IsCancelled) -> Local<File> {
         let mut heads = self.runs.iter_mut().map(|run| run.next(&self.spill)).collect::<Local<Vec<_>>>()?;
         let key = |head: &Option<Entry>, run| head.as_ref().map(|entry| Reverse((index::stored(entry.label), run)));
         let mut order: BinaryHeap<_> = heads.iter().enumerate().filter_map(|(run, head)| key(head, run)).collect();
         while let Some(Reverse((_, run))) = order.pop() {
-            if abandoned.is_set() {
+            if is_cancelled() {
                 return Err("cancelled".into());
             }
             if let Some(entry) = std::mem::replace(&mut heads[run], self.runs[run].next(&self.spill)?) {
@@ -130,13 +131,13 @@ impl Build {
 }
 
 /// One merge task's entries in the spill file.
-struct Run {
+struct SortedRun {
     unread: Range<u64>,
     buffer: Vec<u8>,
     used: usize,
 }
 
-impl Run {
+impl SortedRun {
     fn next(&mut self, mut spill: &File) -> Local<Option<Entry>> {
         loop {
             let mut rest = &self.buffer[self.used..];
@@ -145,11 +146,7 @@ impl Run {
                 return Ok(Some(entry));
             }
             if self.unread.is_empty() {
-                return if rest.is_empty() {
-                    Ok(None)
-                } else {
-                    Err("the entries of a merge task are malformed".into())
-                };
+                return rest.is_empty().then_some(None).ok_or("the entries of a merge task are malformed".into());
             }
             self.buffer.drain(..std::mem::take(&mut self.used));
             let (held, more) = (self.buffer.len(), RUN_BUFFER.min(self.unread.end - self.unread.start));

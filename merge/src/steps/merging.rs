@@ -11,11 +11,12 @@ use skeleton::Label;
 use skeleton::packed::{self, Record};
 
 use super::regrouping::FRAGMENTS_IN_FLIGHT;
-use crate::container::{self, Extent, Fault, MALFORMED, Section};
-use crate::files::{Abandoned, IN_FLIGHT, in_order};
-use crate::label::{Finished, Merged};
+use crate::files::{IN_FLIGHT, in_order};
+use crate::label::{Encoded, Merged};
 use crate::plan::Shares;
-use crate::{MOST_VERTICES_KEPT, Merger, Plan, Report, Result, Step};
+use crate::{Cells, MOST_VERTICES_KEPT, Merger, Plan, Report, Result, Step};
+use fragment::container::{self, Fault, MALFORMED, Section, SectionEntry};
+use machine::IsCancelled;
 
 const REPORT: u32 = 0;
 pub(super) const ENTRIES: u32 = 1;
@@ -29,11 +30,12 @@ const LABELS_AT_ONCE: usize = 1 << 14;
 
 /// Each label's count of vertices and its records, in the order of the forge tasks.
 #[derive(Default)]
-struct Gathered(HashMap<Label, (u64, Vec<u8>)>);
+pub struct Gathered(pub HashMap<Label, (u64, Vec<u8>)>);
 
 impl Gathered {
-    fn add(&mut self, section: &[u8]) -> Result<(), Fault> {
-        for record in container::items::<Record>(section) {
+    /// Returns how many records there were.
+    pub fn add(&mut self, section: &[u8]) -> Result<u64, Fault> {
+        container::items::<Record>(section).try_fold(0, |count, record| {
             let (record, bytes) = record?;
             let (vertices, records) = self.0.entry(record.label).or_default();
             *vertices += u64::from(record.vertex_count);
@@ -42,13 +44,13 @@ impl Gathered {
             } else {
                 records.extend_from_slice(bytes);
             }
-        }
-        Ok(())
+            Ok(count + 1)
+        })
     }
 }
 
 /// A label's shard, and its records unless they were too many to keep.
-type Work = (u64, Label, Vec<u8>);
+type LabelRecords = (u64, Label, Vec<u8>);
 
 /// What later steps need of the labels so far.
 struct Summary {
@@ -63,7 +65,7 @@ impl Summary {
     /// Returns the skeleton's bytes, if there is one.
     fn add(&mut self, merged: Merged) -> Option<Vec<u8>> {
         self.report.add(merged.report);
-        let Finished { bytes, entry, boxes } = merged.skeleton?;
+        let Encoded { bytes, entry, boxes } = merged.skeleton?;
         for (file, bounds) in entry.files.iter().zip(boxes) {
             self.boxes[self.cells.owner(file - 1)].push(&(file - 1, entry.label, bounds));
         }
@@ -90,7 +92,7 @@ impl Summary {
 impl Merger {
     pub(super) async fn merge(&self, plan: &Plan, task: u32) -> Result<Vec<u8>> {
         let gathered = self.gather(plan, task).await?.0.into_iter();
-        let mut work: Vec<Work> =
+        let mut work: Vec<LabelRecords> =
             gathered.map(|(label, (_, records))| (plan.shard_of(label), label, records)).collect();
         work.sort_unstable_by_key(|&(shard, label, _)| (shard, label));
         let mut work = work.into_iter().peekable();
@@ -98,7 +100,7 @@ impl Merger {
             report: Report::default(),
             entries: Vec::new(),
             entry_ranges: Vec::new(),
-            cells: plan.cells(self.geometry.cell_count()),
+            cells: plan.cells(Cells(&self.geometry).count()),
             boxes: vec![Section::default(); plan.spatial_tasks as usize],
         };
         let mut shards = plan.shards().of(task);
@@ -112,28 +114,28 @@ impl Merger {
                 shards.start += 1;
             }
             let (merger, spec, batch_shards) = (self.clone(), plan.sharding, first..shards.start);
-            let made = self.compute(move |abandoned| {
-                let files = merger.make_files(&spec, batch_shards, batch, &mut summary, abandoned)?;
+            let made = self.threads.compute(move |is_cancelled| {
+                let files = merger.make_files(&spec, batch_shards, batch, &mut summary, is_cancelled)?;
                 Some((files, summary))
             });
             let files;
             (files, summary) = made.await.ok_or_else(|| self.blame(Step::Merge, task, MALFORMED))?;
             self.create_all(files).await?;
         }
-        Ok(self.compute(move |_| summary.encode(task)).await)
+        Ok(self.threads.compute(move |_| summary.encode(task)).await)
     }
 
     async fn gather(&self, plan: &Plan, task: u32) -> Result<Gathered> {
         let mut gathered = Gathered::default();
         if plan.group_ends.is_empty() {
-            let mut fragments = in_order(0..self.forge_tasks, FRAGMENTS_IN_FLIGHT, |task| self.read_fragment(task));
+            let mut fragments = in_order(0..self.forge_tasks(), FRAGMENTS_IN_FLIGHT, |task| self.read_fragment(task));
             while let Some((task, (records, _))) = fragments.try_next().await? {
                 gathered.add(&records).map_err(|fault| self.blame_fragment(task, fault))?;
             }
             return Ok(gathered);
         }
         let extents = self.read_section(Step::Collate, 0, task, plan.merge_tasks).await?;
-        let extents = container::items(&extents).map(|item| Ok(item?.0)).collect::<Result<Vec<Extent>, _>>();
+        let extents = container::items(&extents).map(|item| Ok(item?.0)).collect::<Result<Vec<SectionEntry>, _>>();
         let extents = extents.map_err(|fault| self.blame(Step::Collate, 0, fault))?;
         let mut sections = in_order(0..extents.len() as u32, IN_FLIGHT, |group| {
             self.read_extent(Step::Regroup, group, extents[group as usize], None)
@@ -144,20 +146,20 @@ impl Merger {
         Ok(gathered)
     }
 
-    /// The files of some shards. `None` if a record is malformed, or the work was abandoned.
+    /// The files of some shards. `None` if a record is malformed, or the work was cancelled.
     fn make_files(
         &self,
         spec: &shard::Spec,
         shards: Range<u64>,
-        mut work: Vec<Work>,
+        mut work: Vec<LabelRecords>,
         summary: &mut Summary,
-        abandoned: &Abandoned,
+        is_cancelled: IsCancelled,
     ) -> Option<Vec<(String, Vec<u8>)>> {
         let mut skeletons = Vec::new();
         for work in work.chunks_mut(LABELS_AT_ONCE) {
             // One label a job, so that the labels behind a giant go to other threads.
             let merged = work.par_iter_mut().with_max_len(1).map(|(_, label, records)| match std::mem::take(records) {
-                _ if abandoned.is_set() => None,
+                _ if is_cancelled() => None,
                 records if records.is_empty() => {
                     Some(Merged { report: Report { skipped: vec![*label], ..Report::default() }, skeleton: None })
                 }

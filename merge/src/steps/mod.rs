@@ -10,7 +10,8 @@ mod regrouping;
 use std::collections::BTreeSet;
 
 use futures::TryStreamExt;
-pub(crate) use planning::PLAN_SAMPLES;
+pub(crate) use merging::Gathered;
+pub use planning::PLAN_SAMPLES;
 pub use properties::PROPERTIES_FOLDER;
 
 use crate::{Error, Merger, Result, Step, files};
@@ -50,16 +51,6 @@ impl Merger {
         {
             let (store, key) = self.output(step, task);
             store.create(&key, bytes).await?;
-        }
-        Ok(())
-    }
-
-    /// Runs every step, one task at a time.
-    pub async fn run_all(&self) -> Result<()> {
-        for step in Step::ALL {
-            for task in self.missing(step).await? {
-                self.run(step, task).await?;
-            }
         }
         Ok(())
     }
@@ -110,9 +101,3 @@ impl Merger {
         }
     }
 }
-
-/// Workers move these futures between threads.
-const _: fn(&Merger) = |merger| {
-    fn is_send(_: impl Send) {}
-    is_send((merger.run(Step::Plan, 0), merger.missing(Step::Plan), merger.report(), merger.notes(|_, _| ())));
-};

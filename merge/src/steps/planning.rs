@@ -2,12 +2,13 @@
 
 use futures::TryStreamExt;
 
-use crate::container::{self, CUT_OFF, Fault, MALFORMED, MISSING};
 use crate::files::{IN_FLIGHT, in_order};
 use crate::plan::VERSION;
-use crate::{Error, Forged, Merger, Plan, Result, Step, fragment};
+use crate::{Error, FragmentSizes, Merger, Plan, Result, Step};
+use fragment::container::{self, CUT_OFF, Fault, MALFORMED, MISSING};
 
-pub(crate) const PLAN_SAMPLES: u64 = 32;
+/// How many fragments' tables the plan reads.
+pub const PLAN_SAMPLES: u64 = 32;
 
 impl Merger {
     /// The plan that [`Step::Plan`] wrote.
@@ -17,9 +18,10 @@ impl Merger {
         let json: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let plan = match json["version"].as_u64().map(|version| version as u32) {
             Some(version) if version != VERSION => Err(Fault::Version(version)),
-            _ => {
-                serde_json::from_value(json).ok().filter(|plan: &Plan| plan.is_sound(self.forge_tasks)).ok_or(MALFORMED)
-            }
+            _ => serde_json::from_value(json)
+                .ok()
+                .filter(|plan: &Plan| plan.is_sound(self.forge_tasks()))
+                .ok_or(MALFORMED),
         };
         plan.map_err(|fault| self.blame(Step::Plan, 0, fault))
     }
@@ -51,12 +53,12 @@ impl Merger {
             expansion += extent.unpacked_size as f64 * weight;
             records_a_byte += extent.items as f64 * weight;
         }
-        let plan = Plan::new(&Forged { sizes, expansion, records_a_byte }, &self.settings);
+        let plan = Plan::new(&FragmentSizes { sizes, expansion, records_a_byte }, &self.settings);
         Ok(serde_json::to_vec(&plan).expect("a plan is plain data"))
     }
 
     async fn fragment_sizes(&self) -> Result<Vec<u64>> {
-        let mut sizes = vec![None; self.forge_tasks as usize];
+        let mut sizes = vec![None; self.forge_tasks() as usize];
         let mut entries = self.fragments.list_stream("");
         while let Some(entry) = entries.try_next().await? {
             if let Some(size) = fragment::task_of(&entry.key).and_then(|task| sizes.get_mut(task as usize)) {

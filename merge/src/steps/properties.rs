@@ -8,9 +8,9 @@ use serde::Serialize;
 use skeleton::Measures;
 
 use super::merging::ENTRIES;
-use crate::container;
 use crate::files::{IN_FLIGHT, in_order};
 use crate::{Merger, Plan, Result, Step};
+use fragment::container;
 
 /// The folder within a result.
 pub const PROPERTIES_FOLDER: &str = "segment_properties";
@@ -53,7 +53,7 @@ impl Merger {
                 rows.push((entry.label.0, entry.measures));
             }
         }
-        let json = self.compute(move |_| encode(rows)).await;
+        let json = self.threads.compute(move |_| encode(rows)).await;
         self.out.create(&format!("{PROPERTIES_FOLDER}/info"), json).await?;
         Ok(true)
     }

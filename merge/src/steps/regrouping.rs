@@ -3,10 +3,10 @@
 use futures::TryStreamExt;
 use skeleton::packed::Record;
 
-use crate::container::{self, MISSING, Section};
 use crate::files::{IN_FLIGHT, in_order};
 use crate::plan::GROUP_BYTES;
-use crate::{Merger, Plan, Result, Step, fragment};
+use crate::{Merger, Plan, Result, Step};
+use fragment::container::{self, MISSING, Section};
 
 /// Fewer than other requests, since a fragment is held whole.
 pub(super) const FRAGMENTS_IN_FLIGHT: usize = 8;
@@ -29,7 +29,7 @@ impl Merger {
             all_notes.push(&(task, notes));
         }
         sections.push(all_notes);
-        Ok(self.compute(move |_| container::encode(group, sections)).await)
+        Ok(self.threads.compute(move |_| container::encode(group, sections)).await)
     }
 
     /// Turns the groups' tables around: a section for each merge task, with its extent in each group.
@@ -45,14 +45,14 @@ impl Merger {
                 section.push(extent);
             }
         }
-        Ok(self.compute(move |_| container::encode(0, sections)).await)
+        Ok(self.threads.compute(move |_| container::encode(0, sections)).await)
     }
 
     /// Visits each forge task's notes in order. Needs the intermediates, after [`Step::Regroup`].
     pub async fn notes(&self, mut visit: impl FnMut(u32, &[u8]) + Send) -> Result<()> {
         let plan = &self.repairing(|| self.plan()).await?;
         if plan.group_ends.is_empty() {
-            let mut trailers = in_order(0..self.forge_tasks, IN_FLIGHT, |task| async move {
+            let mut trailers = in_order(0..self.forge_tasks(), IN_FLIGHT, |task| async move {
                 Ok(self.fragments.get_tail(&fragment::key(task), fragment::TRAILER_SIZE as u64).await?)
             });
             while let Some((task, trailer)) = trailers.try_next().await? {

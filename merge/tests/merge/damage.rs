@@ -22,18 +22,18 @@ async fn any_damage_to_a_fragment_names_its_task() {
             Some(bytes) => merger.fragments.put(&key, bytes).await.unwrap(),
             None => merger.fragments.delete([&key]).await.unwrap(),
         }
-        let error = merger.run_all().await.unwrap_err();
+        let error = run_all(&merger).await.unwrap_err();
         assert!(matches!(error, Error::DamagedFragment { task: 4, .. }), "{error}");
         assert!(files(&merger.out).await.is_empty());
     }
     merger.fragments.put(&key, whole).await.unwrap();
-    merger.run_all().await.unwrap();
+    run_all(&merger).await.unwrap();
 }
 
 #[tokio::test]
 async fn a_damaged_intermediate_is_made_again() {
     let (unharmed, _scratch) = ordinary_job(WIDE).await;
-    unharmed.run_all().await.unwrap();
+    run_all(&unharmed).await.unwrap();
     for (last, keys) in [
         (Step::Regroup, &["groups/2"][..]),
         (Step::Collate, &["groups/0", "extents"]),
@@ -45,7 +45,7 @@ async fn a_damaged_intermediate_is_made_again() {
             let whole = merger.work.get(key).await.unwrap().unwrap();
             merger.work.put(key, whole.slice(..whole.len() / 4)).await.unwrap();
         }
-        merger.run_all().await.unwrap();
+        run_all(&merger).await.unwrap();
         assert_eq!(files(&merger.out).await, files(&unharmed.out).await);
     }
 }
@@ -55,7 +55,7 @@ async fn a_damaged_unfinished_index_is_begun_again() {
     let (merger, _scratch) = ordinary_job(SMALL).await;
     std::fs::create_dir(&merger.scratch).unwrap();
     std::fs::write(merger.scratch.join(index::FILE_NAME), [7; 5000]).unwrap();
-    merger.run_all().await.unwrap();
+    run_all(&merger).await.unwrap();
 }
 
 #[tokio::test]
@@ -66,7 +66,7 @@ async fn a_later_version_is_refused_and_not_taken_for_damage() {
     let checksum = libdeflater::crc32(&later[..56]);
     later[56..60].copy_from_slice(&checksum.to_le_bytes());
     merger.fragments.put(&fragment::key(0), later).await.unwrap();
-    assert!(matches!(merger.run_all().await, Err(Error::Version { version: 99, .. })));
+    assert!(matches!(run_all(&merger).await, Err(Error::Version { version: 99, .. })));
     merger.work.put("plan.json", r#"{"version": 98}"#).await.unwrap();
-    assert!(matches!(merger.run_all().await, Err(Error::Version { version: 98, .. })));
+    assert!(matches!(run_all(&merger).await, Err(Error::Version { version: 98, .. })));
 }

@@ -8,8 +8,8 @@ mod synthetic;
 
 use std::collections::BTreeMap;
 
+use fragment::Fragment;
 use skeleton::{Piece, Point, Skeleton};
-use skelfleet_merge::fragment::{self, Fragment};
 use skelfleet_merge::{Merger, Step};
 use store::{Bytes, Store};
 use synthetic::Tissue;
@@ -18,8 +18,8 @@ use synthetic::Tissue;
 async fn job(tissue: &Tissue, pieces: impl Fn(u32) -> Vec<Piece>) -> (Merger, tempfile::TempDir) {
     let scratch = tempfile::tempdir().unwrap();
     let merger = tissue.merger(&Store::in_memory(), scratch.path().join("scratch"));
-    for task in 0..merger.forge_tasks {
-        let file = Fragment::new(&tissue.cut(task), &pieces(task)).with_notes(task.to_string().as_bytes());
+    for task in 0..merger.geometry.task_count() as u32 {
+        let file = Fragment::new(task, &tissue.cut(task), &pieces(task)).with_notes(task.to_string().as_bytes());
         merger.fragments.put(&fragment::key(task), file).await.unwrap();
     }
     (merger, scratch)
@@ -27,6 +27,16 @@ async fn job(tissue: &Tissue, pieces: impl Fn(u32) -> Vec<Piece>) -> (Merger, te
 
 async fn ordinary_job(tissue: Tissue) -> (Merger, tempfile::TempDir) {
     job(&tissue, |task| tissue.pieces(task)).await
+}
+
+/// Runs every step, one task at a time.
+async fn run_all(merger: &Merger) -> skelfleet_merge::Result<()> {
+    for step in Step::ALL {
+        for task in merger.missing(step).await? {
+            merger.run(step, task).await?;
+        }
+    }
+    Ok(())
 }
 
 async fn run_through(merger: &Merger, last: Step) {
@@ -58,5 +68,5 @@ async fn skeleton(merger: &Merger, label: u64) -> Option<Skeleton<Point>> {
         }
         None => merger.out.get(&label.to_string()).await.unwrap(),
     };
-    Some(Skeleton::from_precomputed(&bytes?).unwrap())
+    Some(Skeleton::from_precomputed(&bytes?, Some(0)).unwrap())
 }

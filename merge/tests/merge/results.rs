@@ -1,9 +1,10 @@
 //! What a merge publishes.
 
+use fragment::Geometry;
 use index::Index;
 use serde_json::json;
 use skeleton::Label;
-use skelfleet_merge::{Error, Geometry, Settings};
+use skelfleet_merge::{Error, Settings};
 
 use super::*;
 
@@ -15,17 +16,19 @@ pub const WIDE: Tissue = Tissue { grid: [5, 8, 7], labels_a_task: 2, ..SMALL };
 async fn each_label_is_one_line_in_the_shards_the_spatial_files_and_the_index() {
     for tissue in [SMALL, WIDE] {
         let (merger, scratch) = ordinary_job(tissue).await;
-        merger.run_all().await.unwrap();
+        run_all(&merger).await.unwrap();
         assert_eq!(merger.task_count(Step::Regroup).await.unwrap() > 1, tissue.grid == WIDE.grid);
         assert!(!merger.scratch.exists());
         let path = scratch.path().join("index");
         assert!(merger.out.download(index::FILE_NAME, &path).await.unwrap());
         let (index, mut count) = (Index::open(&path).unwrap(), 0);
-        for cut in (0..merger.forge_tasks).map(|task| tissue.cut(task)) {
-            let [x, y, z] = [0, 1, 2].map(|axis| [0, 32].map(|more| (cut.origin[axis] + more) * [16, 16, 40][axis]));
+        for task in 0..merger.geometry.task_count() as u32 {
+            let cut = tissue.cut(task);
+            let [x, y, z] =
+                [0, 1, 2].map(|axis| [0, 32].map(|more| (cut.voxels.inclusive_min[axis] + more) * [16, 16, 40][axis]));
             let listed =
                 json(&merger.out, &format!("{}-{}_{}-{}_{}-{}.spatial", x[0], x[1], y[0], y[1], z[0], z[1])).await;
-            for label in tissue.labels(cut.task) {
+            for label in tissue.labels(task) {
                 let found = (skeleton(&merger, label).await, index.entry(Label(label)).unwrap());
                 // In the last task along x, a label has only one piece, which is dust.
                 if !cut.seams[0][1] {
@@ -46,21 +49,25 @@ async fn each_label_is_one_line_in_the_shards_the_spatial_files_and_the_index() 
             }
         }
         let report = merger.report().await.unwrap();
-        let labels = u64::from(merger.forge_tasks * tissue.labels_a_task);
+        let labels = u64::from(merger.geometry.task_count() as u32 * tissue.labels_a_task);
         assert_eq!((report.skeletons, report.vertices, report.dust_labels), (count, 17 * count, labels - count));
         let mut noted = Vec::new();
         merger.notes(|task, notes| noted.push((task, notes.to_vec()))).await.unwrap();
-        assert!(noted.into_iter().eq((0..merger.forge_tasks).map(|task| (task, task.to_string().into_bytes()))));
+        assert!(
+            noted
+                .into_iter()
+                .eq((0..merger.geometry.task_count() as u32).map(|task| (task, task.to_string().into_bytes())))
+        );
     }
 }
 
 #[tokio::test]
 async fn notes_threads_and_duplicate_tasks_change_no_byte() {
     let (first, _scratch) = ordinary_job(WIDE).await;
-    first.run_all().await.unwrap();
+    run_all(&first).await.unwrap();
     let (mut second, _scratch) = ordinary_job(WIDE).await;
-    second.pool = Some(rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap().into());
-    let noted = Fragment::new(&WIDE.cut(3), &WIDE.pieces(3)).with_notes(&[7; 5000]);
+    second.threads = machine::Machine::new(3.try_into().ok(), None).unwrap().threads;
+    let noted = Fragment::new(3, &WIDE.cut(3), &WIDE.pieces(3)).with_notes(&[7; 5000]);
     second.fragments.put(&fragment::key(3), noted).await.unwrap();
     for step in Step::ALL {
         for task in second.missing(step).await.unwrap().into_iter().rev() {
@@ -108,8 +115,7 @@ async fn spatial_files_are_named_as_cloudvolume_seeks_them() {
         resolution: [3.58, 4.5, 40.0],
         voxel_offset: [100_001, -7, 0],
         size: [50, 40, 10],
-        inclusive_min: [20, 33, 0],
-        exclusive_max: [50, 40, 10],
+        forged: cutout::Bounds::new([20, 33, 0], [30, 7, 10]),
         ..merger.geometry
     };
     run_through(&merger, Step::Publish).await;

@@ -1,37 +1,27 @@
 //! Many tasks, and giant labels.
 
-use skeleton::packed::{Cutout, Record};
-use skeleton::{Label, Voxel};
-use skelfleet_merge::{Forged, MOST_VERTICES_KEPT, Plan, Settings};
+use cutout::Bounds;
+use skeleton::Label;
+use skeleton::packed::{Record, TaskBox};
+use skelfleet_merge::MOST_VERTICES_KEPT;
 
 use super::results::SMALL;
 use super::*;
 
 #[tokio::test]
-async fn requests_grow_with_the_tasks_and_stay_within_the_plan_s_count() {
+async fn requests_grow_with_the_tasks_and_no_faster() {
     let mut gets_a_task = Vec::new();
     for side in [4, 8, 12] {
         let (merger, _scratch) = ordinary_job(Tissue { grid: [side; 3], labels_a_task: 1, ..SMALL }).await;
-        merger.run_all().await.unwrap();
+        run_all(&merger).await.unwrap();
         merger.report().await.unwrap();
         merger.notes(|_, _| ()).await.unwrap();
-        let (counts, tasks) = (merger.work.counts(), u64::from(merger.forge_tasks));
-        let most = merger.plan().await.unwrap().most_gets(merger.forge_tasks);
-        assert!(counts.gets <= most && most < counts.gets * 5 / 4, "{counts:?}, planned {most}");
+        let (counts, tasks) = (merger.work.counts(), merger.geometry.task_count());
         // A fragment and a spatial file each.
         assert!(counts.puts < tasks * 9 / 4, "{counts:?}");
         gets_a_task.push(counts.gets as f64 / tasks as f64);
     }
     assert!(gets_a_task.is_sorted_by(|a, b| a > b), "{gets_a_task:?}");
-}
-
-#[test]
-fn a_petavoxel_s_fragments_need_under_five_million_gets() {
-    // Fragments of cortex expand about this much, and have fewer than these 7,500 pieces a task.
-    let forged = Forged { sizes: vec![883_000_000_000 / 117_649; 117_649], expansion: 1.6, records_a_byte: 0.001 };
-    let plan = Plan::new(&forged, &Settings::default());
-    assert!(plan.most_gets(117_649) < 5_000_000, "{}", plan.most_gets(117_649));
-    assert!(plan.merge_tasks > 2000 && plan.group_ends.len() > 1000);
 }
 
 #[tokio::test]
@@ -54,7 +44,7 @@ async fn a_lattice_with_thousands_of_cycles_becomes_one_tree_unless_a_limit_name
 #[test]
 fn a_record_takes_about_two_bytes_a_vertex() {
     let (mut bytes, tissue) = (Vec::new(), Tissue { side: 512, steps: 500, ..SMALL });
-    let cutout = Cutout { inclusive_min: [0; 3], inclusive_max: [512; 3], seams: [[true; 2]; 3] };
+    let cutout = TaskBox { voxels: Bounds::new([0; 3], [513; 3]), seams: [[true; 2]; 3] };
     Record::pack(&tissue.pieces(0)[0], &cutout, &mut bytes);
     assert!(bytes.len() < 1100, "{}", bytes.len());
 }
@@ -63,7 +53,7 @@ fn a_record_takes_about_two_bytes_a_vertex() {
 async fn a_label_too_large_for_memory_is_named_and_the_others_are_kept() {
     let size = (MOST_VERTICES_KEPT / 6) as u32 + 1;
     let edges = (1..size).map(|vertex| [vertex - 1, vertex]).collect();
-    let knot = Skeleton { vertices: vec![Voxel([5; 3]); size as usize], radii: vec![1.0; size as usize], edges };
+    let knot = Skeleton { vertices: vec![[5; 3]; size as usize], radii: vec![1.0; size as usize], edges };
     let knot = synthetic::piece(1, knot);
     let (merger, _scratch) = job(&SMALL, |task| [SMALL.pieces(task), vec![knot.clone()]].concat()).await;
     run_through(&merger, Step::Publish).await;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use skelfleet_queue::{Counts, Delivery, Error, Queue};
+use skelfleet_queue::{Backlog, Delivery, Error, Queue};
 
 const SECOND: Duration = Duration::from_secs(1);
 const LONG: Duration = Duration::from_secs(60);
@@ -15,7 +15,7 @@ pub async fn run(queue: &dyn Queue, other: &dyn Queue) {
     a_waiting_receiver_wakes_for_a_message(queue, other).await;
     queue.send(vec!["unusable".into()]).await.unwrap();
     queue.set_aside(&take(queue, LONG).await, "a test").await.unwrap();
-    assert_eq!(queue.counts().await.unwrap(), Counts::default());
+    assert_eq!(queue.counts().await.unwrap(), Backlog::default());
 }
 
 async fn take(queue: &dyn Queue, lease: Duration) -> Delivery {
@@ -41,7 +41,7 @@ async fn every_message_arrives_once_and_unchanged(queue: &dyn Queue, other: &dyn
     let sent: Vec<_> = (10..35).map(|n| format!("{n} '); DROP TABLE messages; -- \"µ\" <&>")).collect();
     queue.send(Vec::new()).await.unwrap();
     queue.send(sent.clone()).await.unwrap();
-    assert_eq!(other.counts().await.unwrap(), Counts { visible: 25, hidden: 0 });
+    assert_eq!(other.counts().await.unwrap(), Backlog { visible: 25, hidden: 0 });
     let mut received = drain(queue).await;
     received.extend(drain(other).await);
     received.sort();
@@ -51,7 +51,7 @@ async fn every_message_arrives_once_and_unchanged(queue: &dyn Queue, other: &dyn
 async fn a_lease_hides_until_it_is_released(queue: &dyn Queue, other: &dyn Queue) {
     queue.send(vec!["one".into()]).await.unwrap();
     let first = take(queue, LONG).await;
-    assert_eq!(other.counts().await.unwrap(), Counts { visible: 0, hidden: 1 });
+    assert_eq!(other.counts().await.unwrap(), Backlog { visible: 0, hidden: 1 });
     assert!(drain(other).await.is_empty());
     queue.hide(&first.receipt, Duration::ZERO).await.unwrap();
     let second = take(other, LONG).await;

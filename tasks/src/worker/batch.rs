@@ -8,9 +8,9 @@ use tokio::time::{Duration, Instant, timeout_at};
 use tracing::warn;
 
 use super::{Verdict, Worker};
-use crate::machine::lock;
+use crate::Runner;
 
-impl Worker {
+impl<R: Runner> Worker<R> {
     /// Says for each message whether it is finished with, and so for the caller to delete. The others come back.
     ///
     /// Work stops at `deadline`. Nothing runs after this returns, since the process may then be frozen.
@@ -20,7 +20,7 @@ impl Worker {
             // Starting takes a lease, and that request could overtake the one that hands the message back.
             .take_while(|_| ready(Instant::now() < deadline))
             .map(|index| async move { (index, self.handle_received(&deliveries[index]).await) })
-            .buffer_unordered(self.steps.capacity());
+            .buffer_unordered(self.runner.capacity());
         while let Ok(Some((index, is_finished))) = timeout_at(deadline, handled.next()).await {
             outcomes[index] = Some(is_finished);
         }
@@ -32,7 +32,7 @@ impl Worker {
             warn!("out of time, so the unfinished tasks are back on the queue");
             // This counts as a death, so that a task that can never end is set aside. Deaths are recorded by the
             // worker's name, and it takes a new one when it meets the job again.
-            lock(&self.jobs).clear();
+            self.jobs().clear();
         }
         outcomes.into_iter().map(|outcome| outcome == Some(true)).collect()
     }

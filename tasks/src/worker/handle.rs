@@ -4,20 +4,17 @@ use std::{sync::Arc, time::Duration};
 
 use queue::Delivery;
 use store::Store;
-use tokio::{
-    task::JoinSet,
-    time::{Instant, sleep},
-};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
 use tracing::{Instrument, debug, error, info, info_span, warn};
 
-use super::{Worker, backoff, known::Known};
-use crate::{
-    Error, Outcome, Phase, Result, Seconds, Standing, Task, Time,
-    advance::{Advance, Sending},
-    clean::{WATCH_INTERVAL, remove_own_folders},
-    message::Message,
-    state::ATTEMPTS,
-};
+use super::{ActiveJob, Worker, backoff};
+use crate::advance::{Advance, Sending, write_heartbeat};
+use crate::ending::{end, remove_own_folders};
+use crate::message::Message;
+use crate::state::ATTEMPTS;
+use crate::timing::{WATCH_INTERVAL, look_interval};
+use crate::{Error, Outcome, Phase, Progress, Result, Runner, Seconds, State, Task, Time};
 
 /// From this delivery on, a task runs alone and its attempts are recorded, to learn whether it kills its workers.
 const SUSPECT_FROM: u32 = 3;
@@ -39,7 +36,7 @@ pub enum Verdict {
     SetAside(String),
 }
 
-impl Worker {
+impl<R: Runner> Worker<R> {
     /// Does what a message asks, without touching its lease. Dropping the future cancels the work.
     ///
     /// Only a worker on a private queue returns an error.
@@ -63,7 +60,7 @@ impl Worker {
     }
 
     async fn dispatch(&self, message: &Message, delivery: &Delivery) -> Result<Verdict> {
-        let Some(known) = self.find(message).await? else {
+        let Some(active) = self.find(message).await? else {
             // Its last holder may have died between writing and tidying.
             if delivery.receives > 1 {
                 remove_own_folders(&Store::open(&message.job).await?, message.id).await?;
@@ -72,9 +69,9 @@ impl Worker {
             return Ok(Verdict::Delete);
         };
         let is_open = match message.task {
-            Some(task) if task.phase == Phase::Forge && known.was_just_open() => true,
-            Some(_) if delivery.receives == 1 => self.is_open(&known).await?,
-            _ => self.settle(&known).await?,
+            Some(task) if task.phase == Phase::Forge && active.was_just_open() => true,
+            Some(_) if delivery.receives == 1 => self.is_open(&active).await?,
+            _ => self.is_open_else_tidy(&active).await?,
         };
         if !is_open {
             debug!("dropping a message of a job that has ended");
@@ -82,8 +79,8 @@ impl Worker {
         }
         debug!("starting");
         match message.task {
-            Some(task) => self.handle_task(&known, task, delivery).await,
-            None => self.handle_advance(&known, message.generation, delivery).await,
+            Some(task) => self.handle_task(&active, task, delivery).await,
+            None => self.handle_advance(&active, message.generation, delivery).await,
         }
     }
 
@@ -96,35 +93,33 @@ impl Worker {
         Verdict::Hide(backoff(delivery.receives, self.options.lease))
     }
 
-    async fn handle_advance(&self, known: &Known, generation: u32, delivery: &Delivery) -> Result<Verdict> {
-        let (job, lease) = (&known.job, self.options.lease);
-        let advance = Advance {
-            queue: &*self.queue,
-            address: self.options.shared_queue.as_deref(),
-            steps: &*self.steps,
-            generation,
-        };
-        let stepped = match job.progress().await {
+    async fn handle_advance(
+        &self,
+        active: &ActiveJob<R::Job>,
+        generation: u32,
+        delivery: &Delivery,
+    ) -> Result<Verdict> {
+        let (job, folder, lease) = (&*active.job, active.folder(), self.options.lease);
+        let advance = Advance { queue: &*self.queue, address: self.options.shared_queue.as_deref(), generation };
+        let stepped = match Progress::read(folder).await {
             Ok(Some(last)) if last.generation > generation => return Ok(Verdict::Delete),
             Ok(last) => {
-                known.memory().has_news = false;
-                // An audit should see this worker's own time, and a missed ledger only makes it late.
-                if last.as_ref().is_some_and(|last| last.audit_at.is_some_and(|due| due <= Time::now())) {
-                    self.write_ledger(known).await.ok();
+                active.notes().has_news = false;
+                // A check of the budget should see this worker's own time, and a missed ledger only makes it late.
+                if last.as_ref().is_some_and(|last| last.budget_check_at.is_some_and(|due| due <= Time::now())) {
+                    self.write_ledger(active).await.ok();
                 }
                 advance.step(job, last, Sending::IfDue(lease)).await
             }
             Err(error) => Err(error),
         };
-        if !self.settle(known).await? {
-            info!("the job in {} has ended", job.location());
+        if !self.is_open_else_tidy(active).await? {
+            info!("the job in {} has ended", folder.location());
             return Ok(Verdict::Delete);
         }
         let pause = match stepped {
             Ok(Some(progress)) => {
-                // A look costs a request for each thousand tasks, and is less urgent in a phase that has run long.
-                let least = Duration::from_micros(250) * progress.tasks.saturating_add(1000);
-                let pause = least.max(progress.sent_at.elapsed() / 50).min(lease / 2);
+                let pause = look_interval(progress.tasks, progress.sent_at.elapsed(), lease);
                 self.progress.send_replace(Some(progress));
                 // On a private queue this worker sees every task end, and then looks at once.
                 if self.options.shared_queue.is_some() { pause } else { lease / 2 }
@@ -136,38 +131,38 @@ impl Worker {
             }
             Err(error) => {
                 error!("{error}");
-                job.end(Outcome::Failed, Some(error.to_string())).await?;
+                end(job, Outcome::Failed, Some(error.to_string())).await?;
                 Duration::ZERO
             }
         };
         if delivery.receives >= RENEW_ADVANCE_AT {
-            self.queue.send(vec![Message::advance_after(job, generation)]).await?;
+            self.queue.send(vec![Message::advance_after(folder, generation)]).await?;
             return Ok(Verdict::Delete);
         }
-        known.park(delivery.receipt.clone(), pause);
+        active.note_hidden(delivery.receipt.clone(), pause);
         Ok(Verdict::Hide(pause))
     }
 
-    async fn handle_task(&self, known: &Known, task: Task, delivery: &Delivery) -> Result<Verdict> {
-        let job = &known.job;
+    async fn handle_task(&self, active: &ActiveJob<R::Job>, task: Task, delivery: &Delivery) -> Result<Verdict> {
+        let folder = active.folder();
         if task.phase == Phase::Finish {
-            self.write_ledger(known).await?;
+            self.write_ledger(active).await?;
         }
         let result = tokio::select! {
             biased;
-            result = self.attempt(known, task, delivery) => result,
-            () = self.watch_until_ended(known, task) => Ok(None),
+            result = self.attempt(active, task, delivery) => result,
+            () = self.watch_until_ended(active, task) => Ok(None),
         };
         if let Ok(Some(seconds)) = result {
             info!(seconds = (seconds.total() * 1000.0).round() / 1000.0, "done");
-            known.memory().usage.add_task(task, seconds);
+            active.notes().usage.add_task(task, seconds);
             self.progress.send_modify(|progress| {
                 progress.iter_mut().filter(|progress| progress.phase == task.phase).for_each(|latest| latest.done += 1);
             });
         }
-        known.memory().has_news = true;
-        let written = if known.is_ledger_due(false) { self.write_ledger(known).await } else { Ok(()) };
-        if !self.settle(known).await? {
+        active.notes().has_news = true;
+        let written = if active.is_ledger_due(false) { self.write_ledger(active).await } else { Ok(()) };
+        if !self.is_open_else_tidy(active).await? {
             return Ok(Verdict::Delete);
         }
         match result {
@@ -178,71 +173,71 @@ impl Worker {
                 if self.options.shared_queue.is_some() {
                     error!("setting the task aside: {error}");
                 }
-                let recorded = job.record_failure(task, &error).await;
-                self.settle(known).await?;
+                let recorded = folder.record_failure(task, &error).await;
+                self.is_open_else_tidy(active).await?;
                 recorded.map(|()| Verdict::Delete)
             }
         }
     }
 
-    async fn attempt(&self, known: &Known, task: Task, delivery: &Delivery) -> Result<Option<Seconds>> {
-        let job = &known.job;
+    async fn attempt(&self, active: &ActiveJob<R::Job>, task: Task, delivery: &Delivery) -> Result<Option<Seconds>> {
+        let folder = active.folder();
         if delivery.receives > 1 {
-            if job.failure(task).await?.is_some() {
+            if folder.failure(task).await?.is_some() {
                 return Ok(None);
             }
-            job.show_life(self.options.lease).await?;
+            write_heartbeat(folder, self.options.lease).await?;
         }
         if delivery.receives < SUSPECT_FROM {
-            let _in_company = self.company.read().await;
-            return self.run_apart(known, task).await;
+            let _shared = self.machine_lock.read().await;
+            return self.run_apart(active, task).await;
         }
-        let _alone = self.company.write().await;
-        let deaths = job.work.list(&format!("{ATTEMPTS}/{task}")).await?.len();
+        let _alone = self.machine_lock.write().await;
+        let deaths = folder.work.list(&format!("{ATTEMPTS}/{task}")).await?.len();
         if deaths >= MOST_DEATHS {
-            return Err(Error::Deadly(deaths));
+            return Err(Error::KillsWorkers(deaths));
         }
-        job.work.put(&attempt_key(known, task), "").await?;
-        let result = self.run_apart(known, task).await;
-        job.work.delete([attempt_key(known, task)]).await?;
+        folder.work.put(&attempt_key(active, task), "").await?;
+        let result = self.run_apart(active, task).await;
+        folder.work.delete([attempt_key(active, task)]).await?;
         result
     }
 
-    /// Clears a cancelled task of suspicion: its worker is alive.
+    /// Deletes the record of an attempt that was cancelled, so that it does not count as a death.
     pub(super) async fn take_back_attempt(&self, delivery: &Delivery) {
         if delivery.receives >= SUSPECT_FROM
             && let Ok(message @ Message { task: Some(task), .. }) = Message::decode(&delivery.body)
-            && let Some(known) = self.recall(&message)
+            && let Some(active) = self.recall(&message)
         {
-            known.job.work.delete([attempt_key(&known, task)]).await.ok();
+            active.folder().work.delete([attempt_key(&active, task)]).await.ok();
         }
     }
 
-    /// On a task of its own, so that a slow step cannot hold up its lease, and a panic is only this task's failure.
-    async fn run_apart(&self, known: &Known, task: Task) -> Result<Option<Seconds>> {
-        let (steps, job) = (self.steps.clone(), Arc::clone(&known.job));
+    /// Runs it on a tokio task of its own, so that a slow step cannot hold up its lease, and a panic is only this task's failure.
+    async fn run_apart(&self, active: &ActiveJob<R::Job>, task: Task) -> Result<Option<Seconds>> {
+        let (runner, job) = (self.runner.clone(), Arc::clone(&active.job));
         let mut running = JoinSet::new();
-        running.spawn(async move { steps.run(&job, task).await }.in_current_span());
+        running.spawn(async move { runner.run(&job, task).await }.in_current_span());
         running.join_next().await.unwrap_or(Ok(Ok(None))).map_err(|cause| Error::Internal(cause.to_string()))?
     }
 
-    /// Shows that a slow task is alive, and returns if its job ends under it.
-    async fn watch_until_ended(&self, known: &Known, task: Task) {
+    /// Writes heartbeats for a slow task, and returns if its job ends.
+    async fn watch_until_ended(&self, active: &ActiveJob<R::Job>, task: Task) {
         let lease = self.options.lease;
         let interval = if task.phase == Phase::Forge { lease / 3 } else { WATCH_INTERVAL.min(lease / 3) };
         let mut shown_at = Instant::now();
         loop {
             sleep(interval).await;
-            if known.job.standing().await.is_ok_and(|standing| standing != Standing::Open) {
+            if active.folder().state().await.is_ok_and(|state| state != State::Open) {
                 return;
             }
-            if shown_at.elapsed() >= lease / 4 && known.job.show_life(lease).await.is_ok() {
+            if shown_at.elapsed() >= lease / 4 && write_heartbeat(active.folder(), lease).await.is_ok() {
                 shown_at = Instant::now();
             }
         }
     }
 }
 
-fn attempt_key(known: &Known, task: Task) -> String {
-    format!("{ATTEMPTS}/{task}/{}", known.name)
+fn attempt_key<J>(active: &ActiveJob<J>, task: Task) -> String {
+    format!("{ATTEMPTS}/{task}/{}", active.name)
 }

@@ -5,9 +5,9 @@ use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{debug, warn};
 
 use super::{Verdict, Worker};
-use crate::Result;
+use crate::{Result, Runner};
 
-impl Worker {
+impl<R: Runner> Worker<R> {
     /// Losing the lease drops the work, since another worker will soon have the message.
     pub(super) async fn handle_under_lease(&self, delivery: &Delivery, received_at: Instant) -> Result<()> {
         let verdict = tokio::select! {

@@ -1,45 +1,38 @@
 //! The worker loop: takes messages from a queue for as long as there is room for them.
 
+mod active_job;
 mod batch;
 mod handle;
-mod known;
+mod jobs;
 mod lease;
 mod part;
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
 
+use active_job::ActiveJob;
 use futures::future::join_all;
 pub use handle::Verdict;
-use known::Known;
+use parking_lot::{Mutex, MutexGuard};
 pub use part::Part;
 use queue::{Delivery, Queue, Receipt};
 use store::Location;
-use tokio::{
-    sync::{RwLock, watch},
-    task::JoinSet,
-    time::{Instant, sleep, timeout, timeout_at},
-};
+use tokio::sync::{RwLock, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::warn;
 
-use crate::{Error, JobId, Progress, Result, Steps};
+use crate::timing::{LONG_IDLE, LONG_WAIT, SHORT_WAIT};
+use crate::{Error, JobId, Progress, Result, Runner};
 
-/// A request for messages cannot be taken back, and one that is abandoned would lease them to nobody. So a worker
-/// waits only this long at a time, and lets the request end before it releases its leases.
-const SHORT_WAIT: Duration = Duration::from_secs(1);
-/// After a long time with nothing to do, fewer requests matter more.
-const LONG_WAIT: Duration = Duration::from_secs(20);
-const LONG_IDLE: Duration = Duration::from_secs(60);
 const STOP_WITHIN: Duration = Duration::from_millis(1800);
 /// Counts on SQS lag, so a worker that has seen no job believes an empty queue only after this long.
 const FIRST_LOOK: Duration = Duration::from_secs(2);
 
 /// How a worker behaves.
 #[derive(Clone, Debug)]
-pub struct Options {
+pub struct WorkerOptions {
     /// How long a message stays hidden after its worker dies.
     pub lease: Duration,
     /// Whether to stop once the queue is empty and every job seen has ended.
@@ -49,25 +42,22 @@ pub struct Options {
     pub shared_queue: Option<String>,
 }
 
-impl Options {
-    /// The lease that suits tasks of seconds or minutes.
-    pub const DEFAULT_LEASE: Duration = Duration::from_secs(60);
-}
+type ActiveJobs<J> = HashMap<(Location, JobId), Arc<ActiveJob<J>>>;
 
 /// Runs the tasks of every job on one queue.
-pub struct Worker {
+pub struct Worker<R: Runner> {
     queue: Arc<dyn Queue>,
-    steps: Arc<dyn Steps>,
-    options: Options,
-    jobs: Mutex<HashMap<(Location, JobId), Arc<Known>>>,
+    runner: Arc<R>,
+    options: WorkerOptions,
+    jobs: Mutex<ActiveJobs<R::Job>>,
     /// A task that may have killed its workers takes this for writing, and so runs alone.
-    company: RwLock<()>,
+    machine_lock: RwLock<()>,
     progress: watch::Sender<Option<Progress>>,
 }
 
 /// The worker's own loop, apart from what its handlers share.
-struct Loop {
-    worker: Arc<Worker>,
+struct Loop<R: Runner> {
+    worker: Arc<Worker<R>>,
     /// Each handler gives back its message's receipt if it is stopped first.
     handlers: JoinSet<Result<Option<Receipt>>>,
     /// At most one request for messages.
@@ -75,11 +65,15 @@ struct Loop {
     stopping: watch::Sender<bool>,
 }
 
-impl Worker {
+impl<R: Runner> Worker<R> {
     /// A worker that has not started.
-    pub fn new(queue: Arc<dyn Queue>, steps: Arc<dyn Steps>, options: Options) -> Arc<Self> {
+    pub fn new(queue: Arc<dyn Queue>, runner: Arc<R>, options: WorkerOptions) -> Arc<Self> {
         let progress = watch::Sender::new(None);
-        Arc::new(Self { queue, steps, options, jobs: Mutex::default(), company: RwLock::default(), progress })
+        Arc::new(Self { queue, runner, options, jobs: Mutex::default(), machine_lock: RwLock::default(), progress })
+    }
+
+    fn jobs(&self) -> MutexGuard<'_, ActiveJobs<R::Job>> {
+        self.jobs.lock()
     }
 
     /// The progress of the job that this worker last advanced, with the tasks that it has run since.
@@ -103,13 +97,13 @@ impl Worker {
     }
 }
 
-impl Loop {
+impl<R: Runner> Loop<R> {
     async fn work(&mut self) -> Result<()> {
         let worker = self.worker.clone();
         let (started, mut busy_at) = (Instant::now(), Instant::now());
         let (mut is_drained, mut has_had_work, mut failures) = (false, false, 0);
         loop {
-            let room = worker.steps.capacity().saturating_sub(self.handlers.len());
+            let room = worker.runner.capacity().saturating_sub(self.handlers.len());
             if room > 0 && self.receiving.is_empty() {
                 let wait = match is_drained {
                     false => Duration::ZERO,
@@ -177,7 +171,7 @@ impl Loop {
             while let Ok(Some(handled)) = timeout_at(deadline, self.handlers.join_next()).await {
                 receipts.extend(handled.ok().and_then(Result::ok).flatten());
             }
-            receipts.extend(worker.parked_receipts());
+            receipts.extend(worker.hidden_receipts());
             // A private queue ends with the process.
             if worker.options.shared_queue.is_some() {
                 if let Ok(Some(Ok((_, Ok(deliveries))))) = timeout_at(deadline, self.receiving.join_next()).await {

@@ -6,7 +6,8 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use queue::{Delivery, Receipt};
 
 use super::{Verdict, Worker};
-use crate::{Error, Job, Outcome, Phase, Result, Standing, Task, message::Message};
+use crate::message::Message;
+use crate::{Error, Folder, Job, Outcome, Phase, Remaining, Result, Runner, State, Task, end, reopen, tidy_if_ended};
 
 /// Every `count`th task of a phase, from task `index` on. It is written `INDEX/COUNT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,61 +33,61 @@ impl FromStr for Part {
     }
 }
 
-impl Worker {
+impl<R: Runner> Worker<R> {
     /// Runs what is missing of one part, and returns those of its tasks that are set aside.
     ///
     /// The phases before `phase` must be whole. The last phase ends the job.
-    pub async fn run_part(&self, job: Arc<Job>, phase: Phase, part: Part) -> Result<Vec<Task>> {
-        // The user has been told the cause, and runs the part again to see whether it is mended.
-        if matches!(job.standing().await?, Standing::Ended(end) if end.outcome == Outcome::Failed)
-            && job.survey(&*self.steps).await?.failed.iter().any(|task| task.phase == phase)
+    pub async fn run_part(&self, shared: &Arc<R::Job>, phase: Phase, part: Part) -> Result<Vec<Task>> {
+        let (job, folder) = (&**shared, shared.folder());
+        // The user has been told the cause, and runs the part again to see whether it is fixed.
+        if folder.state().await?.outcome() == Some(Outcome::Failed)
+            && Remaining::of(job).await?.failed.iter().any(|task| task.phase == phase)
         {
-            job.reopen().await?;
+            reopen(folder).await?;
         }
-        if !is_open(&job).await? {
+        if !is_open(job).await? {
             return Ok(Vec::new());
         }
-        let survey = job.survey(&*self.steps).await?;
-        for &whole in &survey.newly_whole {
-            job.mark_whole(whole).await?;
+        let remaining = Remaining::of(job).await?;
+        for &whole in &remaining.newly_whole {
+            folder.mark_whole(whole).await?;
         }
-        let is_later = |other| Phase::all().take_while(|&earlier| earlier != other).any(|earlier| earlier == phase);
-        match survey.progress {
+        match remaining.progress {
             Some(at) if at.phase == phase => {}
-            Some(at) if is_later(at.phase) => return Ok(Vec::new()),
+            Some(at) if at.phase > phase => return Ok(Vec::new()),
             Some(at) => return Err(Error::NotWhole(at.phase, at.tasks - at.done)),
-            None => return job.end(Outcome::Done, None).await.map(|_| Vec::new()),
+            None => return end(job, Outcome::Done, None).await.map(|_| Vec::new()),
         }
 
-        self.adopt(job.clone());
+        self.adopt(shared.clone());
         let holds = |task: &&Task| part.holds(task);
-        job.forget_failures(survey.failed.iter().filter(holds).copied().collect()).await?;
-        let mut tasks = survey.failed.iter().chain(&survey.pending).filter(holds);
+        folder.forget_failures(remaining.failed.iter().filter(holds).copied().collect()).await?;
+        let mut tasks = remaining.failed.iter().chain(&remaining.pending).filter(holds);
         let mut running = FuturesUnordered::new();
         loop {
-            let room = self.steps.capacity().saturating_sub(running.len());
-            running.extend(tasks.by_ref().take(room).map(|&task| self.run_until_settled(&job, task)));
+            let room = self.runner.capacity().saturating_sub(running.len());
+            running.extend(tasks.by_ref().take(room).map(|&task| self.run_with_retries(folder, task)));
             let Some(result) = running.next().await else { break };
             result?;
         }
         self.write_ledgers().await;
 
-        if !is_open(&job).await? {
+        if !is_open(job).await? {
             return Ok(Vec::new());
         }
-        let failed: Vec<_> = job.markers().await?.failed.into_iter().filter(|task| part.holds(task)).collect();
+        let failed: Vec<_> = folder.markers().await?.failed.into_iter().filter(|task| part.holds(task)).collect();
         if phase == Phase::Finish || !failed.is_empty() {
-            let after = job.survey(&*self.steps).await?;
+            let after = Remaining::of(job).await?;
             if after.pending.is_empty() {
-                job.end(if after.failed.is_empty() { Outcome::Done } else { Outcome::Failed }, None).await?;
+                end(job, if after.failed.is_empty() { Outcome::Done } else { Outcome::Failed }, None).await?;
             }
         }
         Ok(failed)
     }
 
     /// Stands in for a queue with one message.
-    async fn run_until_settled(&self, job: &Job, task: Task) -> Result<()> {
-        let mut delivery = Delivery { body: Message::task(job, task), receipt: Receipt(String::new()), receives: 1 };
+    async fn run_with_retries(&self, folder: &Folder, task: Task) -> Result<()> {
+        let mut delivery = Delivery { body: Message::task(folder, task), receipt: Receipt(String::new()), receives: 1 };
         loop {
             match self.handle(&delivery).await? {
                 Verdict::Delete => return Ok(()),
@@ -99,11 +100,11 @@ impl Worker {
 }
 
 /// False for a job that is done, and an error for one that ended short.
-async fn is_open(job: &Job) -> Result<bool> {
-    match job.settle().await? {
-        Standing::Open => Ok(true),
-        Standing::Ended(end) if end.outcome == Outcome::Done => Ok(false),
-        Standing::Ended(end) => Err(Error::Ended(job.location().clone(), end.outcome)),
-        Standing::Gone => Err(Error::NoJob(job.location().clone())),
+async fn is_open(job: &impl Job) -> Result<bool> {
+    match tidy_if_ended(job).await? {
+        State::Open => Ok(true),
+        State::Ended(end) if end.outcome == Outcome::Done => Ok(false),
+        State::Ended(end) => Err(Error::Ended(job.folder().location().clone(), end.outcome)),
+        State::Gone => Err(Error::NoJob(job.folder().location().clone())),
     }
 }

@@ -4,6 +4,6 @@ mod faults;
 mod queue;
 mod rules;
 mod schedules;
-mod steps;
 mod store;
+mod work;
 mod world;

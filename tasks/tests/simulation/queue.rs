@@ -1,13 +1,11 @@
 //! A queue that does everything that SQS is allowed to, and loses messages too.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use queue::{Counts, Delivery, Error, Queue, Receipt};
+use queue::{Backlog, Delivery, Error, Queue, Receipt};
 use tokio::time::{Instant, sleep_until};
 
 use crate::faults::Faults;
@@ -23,7 +21,7 @@ struct Message {
 #[derive(Default)]
 pub struct State {
     messages: BTreeMap<usize, Message>,
-    old_counts: Counts,
+    old_counts: Backlog,
     next_id: usize,
     pub ever_sent: Vec<String>,
     pub set_aside: Vec<String>,
@@ -51,11 +49,11 @@ impl State {
         self.messages.values().map(|message| message.body.clone()).collect()
     }
 
-    pub fn counts(&self) -> Counts {
+    pub fn counts(&self) -> Backlog {
         let count = |is_counted: &dyn Fn(&Message) -> bool| self.messages.values().filter(|m| is_counted(m)).count();
         let now = Instant::now();
         let (arrived, visible) = (count(&|m| m.arrives_at <= now), count(&|m| m.visible_at <= now));
-        Counts { visible: visible as u64, hidden: (arrived - visible) as u64 }
+        Backlog { visible: visible as u64, hidden: (arrived - visible) as u64 }
     }
 
     fn leased(&self, receipt: &Receipt) -> Option<usize> {
@@ -138,7 +136,7 @@ impl Queue for FaultyQueue {
         self.delete(&delivery.receipt).await
     }
 
-    async fn counts(&self) -> Result<Counts, Error> {
+    async fn counts(&self) -> Result<Backlog, Error> {
         let count = |state: &mut State| {
             if !self.faults.happens(|rates| rates.stale) {
                 state.old_counts = state.counts();

@@ -1,13 +1,12 @@
 //! One rule of the job flow at a time, with no random faults.
 
-use merge::Step;
-use skelfleet_tasks::{Error, Outcome, Phase, Task};
+use skelfleet_tasks::{Error, Outcome, Phase, Task, clean, reopen};
 use tokio::time::{Instant, sleep};
 
 use crate::world::{SECOND, World};
 
 const FIRST: Task = Task { phase: Phase::Forge, number: 0 };
-const SHARD: Task = Task { phase: Phase::Merge(Step::Merge), number: 0 };
+const SHARD: Task = Task { phase: Phase::Merge, number: 0 };
 
 async fn started(world: &World, task: Task, times: usize) {
     world.until("the task started", async || world.starts_of(task) >= times).await;
@@ -96,17 +95,19 @@ async fn an_idle_worker_revives_a_job_whose_messages_are_all_lost() {
 #[tokio::test(start_paused = true)]
 async fn a_failure_stops_the_job_short_of_info_and_retry_sends_only_that_task() {
     let world = World::new(0, 5 * SECOND);
-    world.script(|task| if task == FIRST { Err(Error::NoChunks) } else { Ok(SECOND) });
+    world.script(|task| {
+        if task == FIRST { Err(Error::Work { cause: "a bad chunk".into(), is_transient: false }) } else { Ok(SECOND) }
+    });
     let job = world.enqueue("out", 8, 0).await.unwrap();
     world.worker(true).exit().await;
-    let status = job.status(&*world.steps).await.unwrap();
-    assert_eq!((status.outcome, status.tasks_done, status.failures.len()), (Some(Outcome::Failed), 7, 1));
-    assert_eq!(status.failures[0].cause, Error::NoChunks.to_string());
+    let (outcome, done, failures) = world.failures(&job).await;
+    assert_eq!((outcome, done, failures.len()), (Some(Outcome::Failed), 7, 1));
+    assert_eq!(failures[0].cause, "a bad chunk");
     assert!(!world.files("out").await.contains_key("info"));
     assert!(matches!(world.submit(&job).await, Err(Error::Ended(_, Outcome::Failed))));
 
     world.script(|_| Ok(SECOND));
-    job.reopen().await.unwrap();
+    reopen(&job.folder).await.unwrap();
     world.submit(&job).await.unwrap();
     let bodies = world.queue.state.lock().unwrap().bodies();
     assert_eq!(bodies.iter().filter(|body| body.contains("\"task\"")).count(), 1);
@@ -127,9 +128,9 @@ async fn a_task_that_kills_its_workers_is_set_aside_and_its_neighbours_are_not()
             .await;
         deaths = world.starts_of(FIRST);
     }
-    let status = job.status(&*world.steps).await.unwrap();
-    assert_eq!((status.outcome, status.tasks_done, status.failures.len()), (Some(Outcome::Failed), 2, 1));
-    assert!(status.failures[0].task == FIRST && status.failures[0].cause.contains("out of memory"));
+    let (outcome, done, failures) = world.failures(&job).await;
+    assert_eq!((outcome, done, failures.len()), (Some(Outcome::Failed), 2, 1));
+    assert!(failures[0].task == FIRST && failures[0].cause.contains("out of memory"));
     assert!((16..=24).contains(&deaths), "{deaths} deaths");
 }
 
@@ -139,7 +140,7 @@ async fn a_panic_fails_only_its_task() {
     let job = world.enqueue("out", 1, 0).await.unwrap();
     world.script(|_| panic!("a bug"));
     world.worker(true).exit().await;
-    assert!(job.status(&*world.steps).await.unwrap().failures[0].cause.contains("a bug"));
+    assert!(world.failures(&job).await.2[0].cause.contains("a bug"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -149,7 +150,7 @@ async fn a_shard_in_the_making_does_not_outlive_clean() {
     let job = world.enqueue("out", 1, 0).await.unwrap();
     let worker = world.worker(true);
     started(&world, SHARD, 1).await;
-    job.clean(false).await.unwrap();
+    clean(&job, false).await.unwrap();
     assert_eq!(world.tasks_running(), 0);
     worker.exit().await;
     assert_eq!(world.keys("out").await, [""; 0]);

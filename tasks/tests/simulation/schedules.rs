@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use skelfleet_tasks::{Job, Outcome, Result};
+use skelfleet_tasks::{Outcome, Result};
 use store::Bytes;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -71,8 +71,8 @@ async fn replay(world: &World) {
     sleep(3 * LEASE).await;
 }
 
-async fn clean(world: &World, job: &Job) {
-    insist(world, async || job.clean(true).await).await;
+async fn clean(world: &World, job: &crate::work::MadeUpJob) {
+    insist(world, async || skelfleet_tasks::clean(job, true).await).await;
 }
 
 async fn schedule(seed: u64, expected: &[Files; 2]) {

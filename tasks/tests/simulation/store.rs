@@ -3,10 +3,8 @@
 use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
-use futures::{
-    StreamExt, TryStreamExt,
-    stream::{self, BoxStream},
-};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use store::object_store::{memory::InMemory, path::Path, *};
 
 use crate::faults::Faults;

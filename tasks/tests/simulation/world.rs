@@ -1,18 +1,17 @@
 //! A queue, a bucket and some workers.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use merge::Geometry;
-use skelfleet_tasks::{Job, Options, Outcome, Result, Spec, Standing, Task, Worker, submit};
+use skelfleet_tasks::{Failure, Folder, Outcome, Remaining, Result, Task, Worker, WorkerOptions, submit};
 use store::{Bytes, Store, object_store::memory::InMemory};
 use tokio::{sync::oneshot, task::JoinHandle, time::sleep};
-use volume::Source;
 
-use crate::{faults::Faults, queue::FaultyQueue, steps::MadeUpSteps, store::FaultyStore};
+use crate::faults::Faults;
+use crate::queue::FaultyQueue;
+use crate::store::FaultyStore;
+use crate::work::{MadeUpJob, MadeUpRunner};
 
 pub const SECOND: Duration = Duration::from_secs(1);
 /// A job that takes this long has stalled.
@@ -21,7 +20,7 @@ pub const PATIENCE: Duration = Duration::from_secs(20_000);
 pub struct World {
     pub faults: Arc<Faults>,
     pub queue: Arc<FaultyQueue>,
-    pub steps: Arc<MadeUpSteps>,
+    pub runner: Arc<MadeUpRunner>,
     pub lease: Duration,
     bucket: Store,
     /// The same objects, with no delay and no fault.
@@ -60,7 +59,7 @@ impl World {
         let script = Mutex::new(Box::new(|_| Ok(SECOND)) as _);
         Self {
             queue: Arc::new(FaultyQueue { faults: faults.clone(), state: Mutex::default() }),
-            steps: Arc::new(MadeUpSteps { script, started: Mutex::default(), running: Arc::default() }),
+            runner: Arc::new(MadeUpRunner { script, started: Mutex::default(), running: Arc::default() }),
             bucket: Store::mount(Arc::new(FaultyStore { objects: objects.clone(), faults: faults.clone() })),
             truth: Store::mount(objects),
             faults,
@@ -69,51 +68,36 @@ impl World {
     }
 
     pub fn script(&self, script: impl Fn(Task) -> Result<Duration> + Send + Sync + 'static) {
-        *self.steps.script.lock().unwrap() = Box::new(script);
+        *self.runner.script.lock().unwrap() = Box::new(script);
     }
 
     /// A job of this many forge tasks. `variant` changes its result.
-    pub async fn enqueue(&self, out: &str, tasks: u32, variant: u64) -> Result<Job> {
-        let size = [tasks * 8, 8, 8];
-        let spec = Spec {
-            source: Source::parse("https://example.invalid/volume")?,
-            geometry: Geometry {
-                mip: 0,
-                resolution: [1.0; 3],
-                voxel_offset: [0; 3],
-                size,
-                corner: [0.0; 3],
-                inclusive_min: [0; 3],
-                exclusive_max: size,
-                shape: [8; 3],
-            },
-            teasar: teasar::Params { dust_threshold: variant, ..Default::default() },
-            merge: Default::default(),
-            keep_fragments: false,
-            borrowed_fragments: None,
-            extras: Default::default(),
-            targets: None,
-            labels: None,
-        };
-        let job = Job::begin_in(self.bucket.child(out)?, spec).await?;
+    pub async fn enqueue(&self, out: &str, tasks: u32, variant: u64) -> Result<MadeUpJob> {
+        let job = Folder::create(self.bucket.child(out)?, &(tasks, variant)).await?.into();
         self.submit(&job).await?;
         Ok(job)
     }
 
-    pub async fn submit(&self, job: &Job) -> Result<()> {
-        submit(job, &*self.steps, &*self.queue, Some("simulated")).await.map(drop)
+    pub async fn submit(&self, job: &MadeUpJob) -> Result<()> {
+        submit(job, &*self.queue, Some("simulated")).await.map(drop)
     }
 
     pub fn worker(&self, exit_when_done: bool) -> Process {
-        let options = Options { lease: self.lease, exit_when_done, shared_queue: Some("simulated".into()) };
+        let options = WorkerOptions { lease: self.lease, exit_when_done, shared_queue: Some("simulated".into()) };
         let (sigterm, signal) = oneshot::channel();
-        let worker = Worker::new(self.queue.clone(), self.steps.clone(), options);
+        let worker = Worker::new(self.queue.clone(), self.runner.clone(), options);
         Process { handle: tokio::spawn(worker.run(async { signal.await.unwrap_or_default() })), sigterm: Some(sigterm) }
     }
 
     pub async fn outcome(&self, out: &str) -> Option<Outcome> {
-        let job = Job::open(&self.truth.location().join(out)).await.unwrap();
-        if let Standing::Ended(end) = job.standing().await.unwrap() { Some(end.outcome) } else { None }
+        let (folder, _): (_, (u32, u64)) = Folder::open(self.truth.child(out).unwrap()).await.unwrap();
+        folder.state().await.unwrap().outcome()
+    }
+
+    /// How a job ended, how many tasks of its last phase are done, and those that were set aside.
+    pub async fn failures(&self, job: &MadeUpJob) -> (Option<Outcome>, u32, Vec<Failure>) {
+        let (outcome, remaining) = (job.folder.state().await.unwrap().outcome(), Remaining::of(job).await.unwrap());
+        (outcome, remaining.progress.unwrap().done, job.folder.failures(remaining.failed).await.unwrap())
     }
 
     pub async fn until(&self, what: &str, mut holds: impl AsyncFnMut() -> bool) {
@@ -126,11 +110,11 @@ impl World {
     }
 
     pub fn starts_of(&self, task: Task) -> usize {
-        self.steps.started.lock().unwrap().iter().filter(|&&started| started == task).count()
+        self.runner.started.lock().unwrap().iter().filter(|&&started| started == task).count()
     }
 
     pub fn tasks_running(&self) -> usize {
-        Arc::strong_count(&self.steps.running) - 1
+        Arc::strong_count(&self.runner.running) - 1
     }
 
     /// Every file but the job's own record, which holds times and a random id.

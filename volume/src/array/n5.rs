@@ -14,7 +14,7 @@ use super::{attributes, download_chunks, layers::Layers};
 use crate::axes::{Axes, Dimension, Unnamed};
 use crate::codec::{self, Window};
 use crate::grid::{Cell, Grid};
-use crate::{Error, Format, Info, Part, Reader, Region, Result, Source, Volume, metadata};
+use crate::{Error, Format, GlobalBox, Info, Part, Reader, Result, Source, Volume, metadata};
 
 const ATTRIBUTES: &str = "attributes.json";
 /// More levels than any pyramid has.
@@ -158,7 +158,7 @@ impl Layout {
 
 #[async_trait::async_trait]
 impl Reader for Blocks {
-    async fn fetch(&self, store: &Store, region: Region) -> Result<Vec<Part>> {
+    async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
         let Layout { axes, rank, size, .. } = *self.layout;
         let key = |cell: Cell| axes.spread(cell.index, rank).iter().map(u64::to_string).collect::<Vec<_>>().join("/");
         let blocks = self.grid.cells(region).into_iter().map(|cell| (cell, key(cell))).collect();

@@ -48,7 +48,7 @@ impl Shards {
             stored_size: 16 * chunks + 4 * checksums.len() as u64,
             big_endian: bytes["configuration"]["endian"] == "big",
             is_at_start: settings["index_location"] == "start",
-            tables: Cache::default(),
+            tables: store::cache(),
         })
     }
 
@@ -74,7 +74,7 @@ impl Shards {
     }
 
     async fn table(&self, store: &Store, key: &String) -> Result<Table> {
-        if let Some(table) = self.tables.get(key) {
+        if let Some((table, _)) = self.tables.get(key) {
             return Ok(table);
         }
         let stored = match self.is_at_start {
@@ -84,7 +84,7 @@ impl Shards {
         let table = stored.map_or(Ok(Table::default()), |stored| self.decode(&stored.bytes, stored.object_size));
         let table = table
             .map_err(|cause| Error::Corrupt { chunk: format!("the index of {}", store.location().join(key)), cause })?;
-        self.tables.insert(key.clone(), table.clone(), size_of_val(&table[..]));
+        self.tables.insert(key.clone(), (table.clone(), size_of_val(&table[..])));
         Ok(table)
     }
 

@@ -58,9 +58,9 @@ impl Window {
         self.from[axis]..self.from[axis] + self.shape[axis]
     }
 
-    /// How many bytes of a plain array, from its start, hold these voxels.
-    pub(crate) fn reach(&self, strides: [usize; 3], element: Element) -> usize {
-        element.bytes + (0..3).map(|axis| (self.along(axis).end - 1) * strides[axis]).sum::<usize>()
+    /// How many bytes of the chunk's array, from its start, hold these voxels.
+    pub(crate) fn bytes_needed(&self, chunk: Dense) -> usize {
+        chunk.offset([0, 1, 2].map(|axis| self.along(axis).end - 1)) + chunk.element.bytes
     }
 
     fn expect(&self, found: [usize; 3]) -> Result<()> {

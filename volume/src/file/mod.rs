@@ -18,7 +18,7 @@ use store::Store;
 use crate::axes::{Axes, Dimension, Unnamed};
 use crate::codec::{self, Window, compresso, crackle};
 use crate::grid::Grid;
-use crate::{Error, Format, Part, Reader, Region, Result, Source, Volume};
+use crate::{Error, Format, GlobalBox, Part, Reader, Result, Source, Volume};
 
 const SUFFIXES: [&str; 6] = [".npy", ".tif", ".tiff", ".ckl", ".cpso", ".gz"];
 /// The most bytes in a crackle or compresso file, which is held in memory.
@@ -126,11 +126,15 @@ fn stream(
 
 #[async_trait::async_trait]
 impl Reader for Contents {
-    async fn fetch(&self, store: &Store, region: Region) -> Result<Vec<Part>> {
-        let whole = Region::new([0; 3], self.shape);
+    async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
+        let whole = GlobalBox::new([0; 3], self.shape);
         let chunk_shape = std::array::from_fn(|axis| self.slab[axis].min(region.shape()[axis]));
         let part = |cell: crate::grid::Cell| {
-            let window = Window { chunk: self.shape, from: cell.wanted.offset_in(whole), shape: cell.wanted.shape() };
+            let window = Window {
+                chunk: self.shape,
+                from: whole.offset_of(cell.wanted.inclusive_min),
+                shape: cell.wanted.shape(),
+            };
             let decode = self.decode.clone();
             Part::encoded(cell, store.location().to_string(), 0, move |buffer| decode(window, buffer))
         };

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::codec::{self, Window};
 
 #[derive(Deserialize)]
-pub(super) struct Layer {
+pub(super) struct InfoFile {
     #[serde(rename = "type")]
     kind: Option<String>,
     data_type: String,
@@ -35,7 +35,7 @@ pub(super) enum Encoding {
     Crackle,
 }
 
-impl Layer {
+impl InfoFile {
     pub fn parse(json: serde_json::Value) -> Result<Self, String> {
         if json.get("scales").and_then(|scales| scales.get(0)).is_none() {
             return Err("its info file lists no scales, so it is not a volume; give the segmentation's folder".into());

@@ -10,19 +10,18 @@ mod write;
 use std::array::from_fn;
 use std::sync::Arc;
 
-use info::{Encoding, Layer};
+use info::{Encoding, InfoFile};
 use store::{Object, Store};
 pub use write::write_raw;
 
-use crate::codec::Window;
 use crate::grid::{Cell, Grid};
-use crate::{Error, Format, Info, Part, Reader, Region, Result, Source, Volume, metadata};
+use crate::{Error, Format, GlobalBox, Info, Part, Reader, Result, Source, Volume, metadata};
 
 /// Opens the volume in `store`, if it has an `info` file.
 pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume>> {
     let Some(json) = metadata::json(store, "info").await? else { return Ok(None) };
     let invalid = |cause: String| Error::invalid(&source.location, cause);
-    let layer = Layer::parse(json).map_err(invalid)?;
+    let layer = InfoFile::parse(json).map_err(invalid)?;
     let mip = source.choose(&layer.scales.iter().map(|scale| Some(scale.resolution)).collect::<Vec<_>>())?;
     let (finest, scale) = (&layer.scales[0], &layer.scales[mip]);
     let encoding = layer.encoding(scale).map_err(invalid)?;
@@ -31,7 +30,7 @@ pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume
     let info = Info {
         format: Format::Precomputed,
         mip: mip as u32,
-        bounds: Region::new(scale.voxel_offset, scale.size),
+        bounds: GlobalBox::new(scale.voxel_offset, scale.size),
         resolution,
         origin_nm: from_fn(|axis| finest.voxel_offset[axis] as f64 * finest.resolution[axis] * stretch(axis)),
         chunk_shape: scale.chunk_sizes.first().copied().unwrap_or_default(),
@@ -51,11 +50,9 @@ pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume
 fn part(cell: Cell, name: String, stored: Option<Object>, encoding: Encoding) -> Result<Part> {
     let Some(Object { bytes, compression }) = stored else { return Ok(Part::absent(cell, name)) };
     Part::encoded(cell, name, bytes.len(), move |buffer| {
-        let window @ Window { chunk: [width, height, _], .. } = cell.window();
+        let window = cell.window();
         let needed = match encoding {
-            Encoding::Raw(element) => {
-                window.reach([1, width, width * height].map(|step| step * element.bytes), element)
-            }
+            Encoding::Raw(element) => window.bytes_needed(cutout::Dense::packed(&[], window.chunk, [0, 1, 2], element)),
             _ => usize::MAX,
         };
         encoding.decode(compression.decompress_start(&bytes, encoding.largest(window.chunk), needed, buffer)?, window)

@@ -5,7 +5,7 @@ use store::{Compression, Object, Store};
 use super::Encoding;
 use crate::grid::Grid;
 use crate::part::download_extents;
-use crate::{Part, Reader, Region, Result};
+use crate::{GlobalBox, Part, Reader, Result};
 
 pub(super) struct Sharded {
     grid: Grid,
@@ -36,7 +36,7 @@ impl Sharded {
 
 #[async_trait::async_trait]
 impl Reader for Sharded {
-    async fn fetch(&self, store: &Store, region: Region) -> Result<Vec<Part>> {
+    async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
         let cells = self.grid.cells(region);
         let ids: Vec<u64> = cells.iter().map(|cell| self.id(cell.index)).collect();
         let extents = self.shards.locate(store, &ids).await?;

@@ -12,10 +12,8 @@ use super::Encoding;
 use crate::file::Flat;
 use crate::grid::{Cell, Grid};
 use crate::part::download_all;
-use crate::{Error, Part, Reader, Region, Result};
+use crate::{Error, GlobalBox, Part, Reader, Result};
 
-const SUFFIXES: [(&str, Compression); 4] =
-    [("", Compression::None), (".gz", Compression::Gzip), (".br", Compression::Brotli), (".zstd", Compression::Zstd)];
 /// What CloudVolume can also add.
 const UNREADABLE_SUFFIXES: [&str; 2] = [".xz", ".bz2"];
 
@@ -36,7 +34,7 @@ impl Unsharded {
                 let cause = "chunks can be compressed with gzip, brotli or zstd only";
                 return Err(Error::invalid(&store.location().join(key), cause));
             }
-            met |= SUFFIXES.iter().position(|&(known, _)| known == suffix).map_or(0, |index| 1 << index);
+            met |= Compression::SUFFIXES.iter().position(|&(known, _)| known == suffix).map_or(0, |index| 1 << index);
         }
         Ok(Self { grid, encoding, met: met.into() })
     }
@@ -45,7 +43,7 @@ impl Unsharded {
         let met = self.met.load(Relaxed);
         if let (Encoding::Raw(element), 1) = (self.encoding, met) {
             // Uncompressed chunks on disk are read only as they are decoded, and only as far as they are needed.
-            let size = cell.chunk.voxels() * element.bytes as u64;
+            let size = cell.chunk.count() * element.bytes as u64;
             if let Some(path) = store.local_file(&cell.chunk.to_string(), size).await {
                 let plane = size / cell.chunk.shape()[2] as u64;
                 return Part::encoded(cell, path.display().to_string(), 0, move |buffer| {
@@ -54,12 +52,13 @@ impl Unsharded {
                 });
             }
         }
-        let (likely, unlikely): (Vec<_>, Vec<_>) = (0..SUFFIXES.len()).partition(|index| met >> index & 1 == 1);
+        let (likely, unlikely): (Vec<_>, Vec<_>) =
+            (0..Compression::SUFFIXES.len()).partition(|index| met >> index & 1 == 1);
         // Asking for every suffix of every absent chunk would make a sparse volume cost four times the requests.
         let tries_all = met == 0 || store.location().local_path().is_some();
         let mut refusal = None;
         for index in likely.into_iter().chain(unlikely.into_iter().filter(|_| tries_all)) {
-            let (suffix, by_suffix) = SUFFIXES[index];
+            let (suffix, by_suffix) = Compression::SUFFIXES[index];
             let key = format!("{}{suffix}", cell.chunk);
             let object = match store.get_object(&key).await {
                 Ok(Some(object)) => object,
@@ -95,7 +94,7 @@ fn under_suffix(object: Object, by_suffix: Compression, largest: usize) -> Resul
 
 #[async_trait::async_trait]
 impl Reader for Unsharded {
-    async fn fetch(&self, store: &Store, region: Region) -> Result<Vec<Part>> {
+    async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
         let downloads = self.grid.cells(region).into_iter().map(|cell| self.download(store, cell)).collect();
         download_all(downloads, self.encoding.usual(self.grid.chunk_shape)).await
     }

@@ -4,7 +4,7 @@ use cutout::Cutout;
 use store::Store;
 
 use crate::grid::Grid;
-use crate::{Region, Result};
+use crate::{GlobalBox, Result};
 
 /// Writes `labels` as a precomputed volume of one scale, in gzipped raw chunks, with the `info` file last.
 ///
@@ -19,10 +19,10 @@ pub async fn write_raw(
     let [_, height, depth] = labels.shape();
     let mut runs = (0..depth).flat_map(|z| (0..height).flat_map(move |y| labels.row(y, z)));
     let label_bytes = if runs.all(|run| labels.label(run.id) <= u32::MAX.into()) { 4 } else { 8 };
-    let bounds = Region::new(voxel_offset, labels.shape());
+    let bounds = GlobalBox::new(voxel_offset, labels.shape());
     for cell in (Grid { bounds, chunk_shape }).cells(bounds) {
-        let (from, shape) = (cell.chunk.offset_in(bounds), cell.chunk.shape());
-        let mut bytes = Vec::with_capacity(cell.chunk.voxels() as usize * label_bytes);
+        let (from, shape) = (bounds.offset_of(cell.chunk.inclusive_min), cell.chunk.shape());
+        let mut bytes = Vec::with_capacity(cell.chunk.count() as usize * label_bytes);
         for z in from[2]..from[2] + shape[2] {
             for y in from[1]..from[1] + shape[1] {
                 let mut x = from[0];

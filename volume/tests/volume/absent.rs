@@ -1,7 +1,7 @@
 //! Absent chunks are background, unless they cut an object.
 
 use cutout::Cutout;
-use skelfleet_volume::{Options, Region, Source, Volume, write_raw};
+use skelfleet_volume::{DecodeOptions, GlobalBox, Source, Volume, write_raw};
 use store::Store;
 
 use crate::common::{assert_says, read, read_all, read_with};
@@ -28,15 +28,18 @@ async fn a_chunk_that_cuts_a_tube_is_an_error_wherever_the_box_ends() {
         store.delete([MIDDLE]).await.unwrap();
         let volume = Volume::open(&source).await.unwrap();
         let (bounds, middle) = (volume.info().bounds, [0, 108, 11]);
-        for region in
-            [bounds, Region::new(middle, [9; 3]), Region::new(middle, [8; 3]), Region::new([2, 110, 13], [3; 3])]
-        {
+        for region in [
+            bounds,
+            GlobalBox::new(middle, [9; 3]),
+            GlobalBox::new(middle, [8; 3]),
+            GlobalBox::new([2, 110, 13], [3; 3]),
+        ] {
             assert_says(read(&volume, region).await, "0-8_108-116_11-19 is absent, but label 18446744073709551615");
         }
-        let filled = read_with(&volume, bounds, Options { fill_missing: true, labels: None }).await.unwrap();
+        let filled = read_with(&volume, bounds, DecodeOptions { fill_missing: true, labels: None }).await.unwrap();
         assert_eq!(filled.label_at([11; 3]), 0);
         assert!(!filled.is_background());
-        read_with(&volume, bounds, Options { fill_missing: false, labels: Some(&[5]) }).await.unwrap();
+        read_with(&volume, bounds, DecodeOptions { fill_missing: false, labels: Some(&[5]) }).await.unwrap();
     }
 }
 
@@ -48,8 +51,8 @@ async fn a_chunk_where_a_tube_ends_is_background_and_counted_once() {
     assert_eq!(read_all(&source).await.unwrap(), expected);
 
     let volume = Volume::open(&source).await.unwrap();
-    let first_task = volume.fetch(Region::new(OFFSET, [9; 3])).await.unwrap();
-    assert_eq!((first_task.present_chunks(), first_task.absent_chunks(Region::new(OFFSET, [8; 3]))), (6, 1));
+    let first_task = volume.fetch(GlobalBox::new(OFFSET, [9; 3])).await.unwrap();
+    assert_eq!((first_task.present_chunks(), first_task.absent_chunks(GlobalBox::new(OFFSET, [8; 3]))), (6, 1));
 }
 
 #[tokio::test]
@@ -57,9 +60,9 @@ async fn an_empty_task_takes_one_request_a_chunk_and_no_cutout() {
     let (store, source) = tube(0, 0).await;
     let keys: Vec<String> = store.list("0").await.unwrap().into_iter().map(|entry| entry.key).collect();
     store.delete(keys.iter().filter(|key| !key.starts_with("0/-8-0_100-108_3-11"))).await.unwrap();
-    let fetched = Volume::open(&source).await.unwrap().fetch(Region::new([0, 108, 11], [9; 3])).await.unwrap();
+    let fetched = Volume::open(&source).await.unwrap().fetch(GlobalBox::new([0, 108, 11], [9; 3])).await.unwrap();
     assert_eq!((fetched.counts().gets, fetched.present_chunks()), (8, 0));
-    assert!(fetched.decode(Options::default()).unwrap().is_none());
+    assert!(fetched.decode(DecodeOptions::default()).unwrap().is_none());
 
     store.delete(keys).await.unwrap();
     assert_says(Volume::open(&source).await, "holds no chunk at all");
@@ -76,7 +79,7 @@ async fn a_damaged_chunk_is_an_error_even_with_fill_missing() {
     {
         store.put(MIDDLE, bytes).await.unwrap();
         let volume = Volume::open(&source).await.unwrap();
-        let result = read_with(&volume, volume.info().bounds, Options { fill_missing: true, labels: None }).await;
+        let result = read_with(&volume, volume.info().bounds, DecodeOptions { fill_missing: true, labels: None }).await;
         assert_says(result.clone(), MIDDLE);
         assert_says(result, cause);
     }

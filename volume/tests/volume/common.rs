@@ -2,7 +2,7 @@ use std::path::Path;
 
 use cutout::Cutout;
 use serde_json::Value;
-use skelfleet_volume::{Mip, Options, Region, Result, Source, Volume};
+use skelfleet_volume::{DecodeOptions, GlobalBox, Mip, Result, Source, Volume};
 use store::Location;
 
 use crate::fixtures::Case;
@@ -19,13 +19,13 @@ pub fn source_of(folder: &Location, case: &Case) -> Source {
     Source { mip: Mip::Level(case.mip), resolution, ..Source::new(folder.join(&case.path)) }
 }
 
-pub async fn read_with(volume: &Volume, region: Region, options: Options<'_>) -> Result<Cutout> {
+pub async fn read_with(volume: &Volume, region: GlobalBox, options: DecodeOptions<'_>) -> Result<Cutout> {
     let cutout = volume.fetch(region).await?.decode(options)?;
     Ok(cutout.unwrap_or_else(|| Cutout::filled(region.shape(), 0).unwrap()))
 }
 
-pub async fn read(volume: &Volume, region: Region) -> Result<Cutout> {
-    read_with(volume, region, Options::default()).await
+pub async fn read(volume: &Volume, region: GlobalBox) -> Result<Cutout> {
+    read_with(volume, region, DecodeOptions::default()).await
 }
 
 pub async fn read_all(source: &Source) -> Result<Cutout> {
@@ -34,10 +34,10 @@ pub async fn read_all(source: &Source) -> Result<Cutout> {
 }
 
 /// What a box of a case holds.
-pub fn truth(folder: &Path, case: &Case, region: Region) -> Cutout {
+pub fn truth(folder: &Path, case: &Case, region: GlobalBox) -> Cutout {
     let bytes = std::fs::read(folder.join(&case.truth)).unwrap();
     let label = |at: [usize; 3]| {
-        let [x, y, z] = [0, 1, 2].map(|axis| at[axis] + region.min[axis] as usize);
+        let [x, y, z] = [0, 1, 2].map(|axis| at[axis] + region.inclusive_min[axis] as usize);
         u64::from_le_bytes(bytes.as_chunks().0[x + case.shape[0] * (y + case.shape[1] * z)])
     };
     Cutout::from_fn(region.shape(), label).unwrap()

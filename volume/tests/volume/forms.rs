@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use skelfleet_volume::{Options, Region, Volume};
+use skelfleet_volume::{DecodeOptions, GlobalBox, Volume};
 use store::Location;
 
 use crate::common::{RESOLUTION, read_with, source_of, truth};
@@ -11,19 +11,20 @@ use crate::fixtures::{Case, cases, forms};
 /// Reads the whole of a case, and boxes that are thick or thin along each axis.
 async fn check(folder: &Path, case: &Case, random: &mut fastrand::Rng) -> Result<(), Box<dyn std::error::Error>> {
     let volume = Volume::open(&source_of(&Location::from_path(folder)?, case)).await?;
-    let (info, whole) = (volume.info(), Region::new([0; 3], case.shape));
+    let (info, whole) = (volume.info(), GlobalBox::new([0; 3], case.shape));
     if (info.bounds, info.resolution, info.origin_nm, info.mip) != (whole, RESOLUTION, [0.0; 3], case.mip) {
         return Err(format!("{info:?}").into());
     }
     let random_box = |_| {
-        let min = whole.max.map(|side| if random.bool() { random.i64(0..side) } else { 0 });
-        let max = [0, 1, 2]
-            .map(|axis| if random.u8(..4) > 0 { random.i64(min[axis]..whole.max[axis]) + 1 } else { min[axis] + 1 });
-        Region { min, max }
+        let min = whole.exclusive_max.map(|side| if random.bool() { random.i64(0..side) } else { 0 });
+        let max = [0, 1, 2].map(|axis| {
+            if random.u8(..4) > 0 { random.i64(min[axis]..whole.exclusive_max[axis]) + 1 } else { min[axis] + 1 }
+        });
+        GlobalBox { inclusive_min: min, exclusive_max: max }
     };
     for region in [whole].into_iter().chain((0..8).map(random_box)) {
         // Random labels meet empty chunks on all sides.
-        if read_with(&volume, region, Options { fill_missing: true, labels: None }).await?
+        if read_with(&volume, region, DecodeOptions { fill_missing: true, labels: None }).await?
             != truth(folder, case, region)
         {
             return Err(format!("{region} has wrong labels").into());
@@ -58,7 +59,7 @@ async fn only_the_chosen_labels_are_kept() {
     let folder = forms();
     let case = &cases(folder.path())[0];
     let volume = Volume::open(&source_of(&Location::from_path(&folder).unwrap(), case)).await.unwrap();
-    let (bounds, only) = (volume.info().bounds, |labels| Options { fill_missing: false, labels: Some(labels) });
+    let (bounds, only) = (volume.info().bounds, |labels| DecodeOptions { fill_missing: false, labels: Some(labels) });
     let all = truth(folder.path(), case, bounds);
     let expected = cutout::Cutout::from_fn(case.shape, |at| if all.label_at(at) == 300 { 300 } else { 0 }).unwrap();
     assert!(!expected.is_background());

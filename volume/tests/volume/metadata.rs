@@ -145,13 +145,13 @@ async fn other_conventions_give_axes_and_sizes() {
     let funlib = json!({"voxel_size": [40, 8, 4], "offset": [80, 0, 400], "units": ["nm", "nm", "nm"]});
     let info = opened_with("v3-zstd.zarr/zarr.json", &[("/attributes", funlib)], "0").await.unwrap();
     assert_eq!(
-        (info.resolution, info.origin_nm, info.bounds.max),
+        (info.resolution, info.origin_nm, info.bounds.exclusive_max),
         ([4.0, 8.0, 40.0], [400.0, 0.0, 80.0], [70, 45, 21])
     );
 
     let xarray = [("/_ARRAY_DIMENSIONS", json!(["X", "z", "y"])), ("/dimension_units", json!(["nm", "2nm", "3 um"]))];
     let info = opened_with("v2-plain.zarr/.zattrs", &xarray, "0").await.unwrap();
-    assert_eq!((info.resolution, info.bounds.max), ([1.0, 3000.0, 2.0], [21, 70, 45]));
+    assert_eq!((info.resolution, info.bounds.exclusive_max), ([1.0, 3000.0, 2.0], [21, 70, 45]));
 
     let cosem =
         json!({"axes": ["z", "y", "x"], "scale": [6, 4, 2], "translate": [3, 2, 11], "units": ["nm", "nm", "nm"]});

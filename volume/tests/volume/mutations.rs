@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use skelfleet_volume::{Region, Source, Volume};
+use skelfleet_volume::{GlobalBox, Source, Volume};
 use store::{Compression, Location};
 
 use crate::common::{read, source_of};
@@ -61,7 +61,7 @@ fn mutated(mut bytes: Vec<u8>, random: &mut fastrand::Rng) -> Vec<u8> {
 async fn read_some(source: &Source) -> skelfleet_volume::Result<()> {
     let volume = Volume::open(source).await?;
     let bounds = volume.info().bounds;
-    read(&volume, Region::new(bounds.min, [80, 50, 30]).intersection(bounds)).await.map(drop)
+    read(&volume, GlobalBox::new(bounds.inclusive_min, [80, 50, 30]).intersection(bounds)).await.map(drop)
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use skelfleet_volume::{Region, Source, Volume};
+use skelfleet_volume::{GlobalBox, Source, Volume};
 use store::{ErrorKind, Location, Store};
 
 use crate::common::{assert_says, read_all, source_of, truth};
@@ -12,7 +12,7 @@ use crate::server::{Manner, Server};
 async fn check_forms(folder: &Path, served: &Location, is_wanted: impl Fn(&str) -> bool) {
     for case in cases(folder).iter().filter(|case| is_wanted(&case.path)) {
         let labels = read_all(&source_of(served, case)).await.unwrap_or_else(|error| panic!("{error}"));
-        assert!(labels == truth(folder, case, Region::new([0; 3], case.shape)), "{}", case.path);
+        assert!(labels == truth(folder, case, GlobalBox::new([0; 3], case.shape)), "{}", case.path);
     }
 }
 

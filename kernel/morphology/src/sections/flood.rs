@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Extent, Mosaic, Plane, Section, cut::Cut};
+use super::{Mosaic, Plane, Section, TileBox, cut::Cut};
 
 const NONE: u32 = u32::MAX;
 const IN_SPAN: u32 = NONE - 1;
@@ -60,12 +60,12 @@ pub struct Flood<'a> {
     label: u64,
     label_since: u32,
     progress: Progress,
-    pub lacking: BTreeSet<Extent>,
+    pub lacking: BTreeSet<TileBox>,
 }
 
 impl<'a> Flood<'a> {
     pub fn new(mosaic: &'a Mosaic, size: [f64; 3]) -> Self {
-        let [min, max] = mosaic.bounds;
+        let TileBox { inclusive_min: min, exclusive_max: max } = mosaic.bounds;
         // With a power of two, the rows of one y would compete for one set of the cache.
         let stride = (max[1] - min[1]) as usize | 4;
         Self {
@@ -85,7 +85,7 @@ impl<'a> Flood<'a> {
 
     /// `None` if the section runs into a tile that is lacking.
     pub fn measure(&mut self, plane: &Plane) -> Option<Section> {
-        let ([min, max], [x, y, z]) = (self.mosaic.bounds, plane.voxel);
+        let (TileBox { inclusive_min: min, exclusive_max: max }, [x, y, z]) = (self.mosaic.bounds, plane.voxel);
         if (0..3).any(|axis| !(min[axis]..max[axis]).contains(&plane.voxel[axis])) {
             return Some(Section::default());
         }
@@ -115,7 +115,7 @@ impl<'a> Flood<'a> {
 
     /// Goes on from a strip, and returns its contacts.
     fn leave_strip(&mut self, cut: &Cut, Strip { x: [start, end], y, z, .. }: Strip) -> u8 {
-        let [min, max] = self.mosaic.bounds;
+        let TileBox { inclusive_min: min, exclusive_max: max } = self.mosaic.bounds;
         let mut contacts = u8::from(start == min[0]) | u8::from(end == max[0]) << 1;
         let sides = [(y == min[1], -1, 0), (y + 1 == max[1], 1, 0), (z == min[2], 0, -1), (z + 1 == max[2], 0, 1)];
         for (side, (is_last, dy, dz)) in sides.into_iter().enumerate() {
@@ -134,7 +134,7 @@ impl<'a> Flood<'a> {
 
     /// Goes on from a span, and returns its contacts.
     fn leave_span(&mut self, cut: &Cut, Span { y: [start, end], z }: Span) -> u8 {
-        let [min, max] = self.mosaic.bounds;
+        let TileBox { inclusive_min: min, exclusive_max: max } = self.mosaic.bounds;
         let near = |y| {
             let [start, end] = cut.crossing(y, z);
             [start - 1, end + 1]
@@ -156,7 +156,7 @@ impl<'a> Flood<'a> {
     }
 
     fn slot(&self, y: i32, z: i32) -> usize {
-        let min = self.mosaic.bounds[0];
+        let min = self.mosaic.bounds.inclusive_min;
         (y - min[1]) as usize + self.stride * (z - min[2]) as usize
     }
 
@@ -172,7 +172,7 @@ impl<'a> Flood<'a> {
 
     /// As [`Mosaic::run_at`].
     #[inline(always)]
-    fn run_at(&self, voxel @ [x, y, z]: [i32; 3]) -> Result<(u64, [i32; 2]), Extent> {
+    fn run_at(&self, voxel @ [x, y, z]: [i32; 3]) -> Result<(u64, [i32; 2]), TileBox> {
         let Visit { flood, run, .. } = self.visits[self.slot(y, z)];
         let is_known = (flood >= self.label_since) & (run[0] <= x) & (x < run[1]);
         if is_known { Ok((self.label, run)) } else { self.mosaic.run_at(voxel) }
@@ -204,7 +204,7 @@ impl<'a> Flood<'a> {
             x = run[1].min(crossing[1]);
             if label == self.label && cut.is_held(crossing, run) {
                 self.visit(y, z, IN_SPAN, run);
-                let [min, max] = self.mosaic.bounds;
+                let TileBox { inclusive_min: min, exclusive_max: max } = self.mosaic.bounds;
                 let before = (min[1]..y).rev().take_while(|&y| self.join_span(cut, y, z)).count() as i32;
                 let after = (y + 1..max[1]).take_while(|&y| self.join_span(cut, y, z)).count() as i32;
                 return self.spans.push(Span { y: [y - before, y + 1 + after], z });

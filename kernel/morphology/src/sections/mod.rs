@@ -4,17 +4,15 @@ mod cut;
 mod flood;
 mod mosaic;
 
-use std::{
-    collections::BTreeSet,
-    sync::{
-        Mutex,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
-    },
+use std::collections::BTreeSet;
+use std::sync::{
+    Mutex,
+    atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use cutout::Cutout;
 use flood::Flood;
-pub use mosaic::{Extent, Mosaic};
+pub use mosaic::{Mosaic, TileBox};
 use rayon::prelude::*;
 use skeleton::{Label, Skeleton};
 
@@ -41,8 +39,8 @@ pub fn cross_sections(
     skeletons: &[(Label, &Skeleton)],
     window: u32,
 ) -> Vec<Vec<Section>> {
-    let mut survey = Survey::new(resolution, skeletons, window, &[]);
-    survey.measure(&Mosaic::alone(cutout), &AtomicBool::new(false));
+    let mut survey = Sections::new(resolution, skeletons, window, &[]);
+    survey.measure(&Mosaic::alone(cutout), &|| false);
     survey.finish()
 }
 
@@ -54,20 +52,20 @@ struct Plane {
 }
 
 /// Sections that are being measured, while the labels beyond a cutout arrive.
-pub struct Survey {
+pub struct Sections {
     resolution: [f64; 3],
     planes: Vec<(Plane, Option<Section>)>,
     vertex_counts: Vec<usize>,
 }
 
-impl Survey {
+impl Sections {
     /// Lays out the planes: see [`cross_sections`]. `seams` has the axis and index of each face that a task shares.
     pub fn new(resolution: [f64; 3], skeletons: &[(Label, &Skeleton)], window: u32, seams: &[(usize, i32)]) -> Self {
         let step = resolution.iter().sum::<f64>() / 3.0;
         let planes = skeletons.par_iter().flat_map_iter(|&(Label(label), skeleton)| {
             let window = |vertex: usize| {
                 let (voxel, radius) =
-                    (skeleton.vertices[vertex].0, skeleton.radii.get(vertex).map_or(0.0, |&it| it.into()));
+                    (skeleton.vertices[vertex], skeleton.radii.get(vertex).map_or(0.0, |&it| it.into()));
                 let is_near =
                     |&(axis, at): &(usize, i32)| f64::from(voxel[axis].abs_diff(at)) * resolution[axis] < radius;
                 let least = if seams.iter().any(is_near) { RADII_AT_SEAMS * radius / step } else { 0.0 };
@@ -75,19 +73,19 @@ impl Survey {
             };
             let normals = skeleton.directions(skeleton.locator(resolution.map(|size| size as f32)), window);
             let planes = skeleton.vertices.iter().zip(normals);
-            planes.map(move |(voxel, normal)| (Plane { label, voxel: voxel.0, normal }, None))
+            planes.map(move |(voxel, normal)| (Plane { label, voxel: *voxel, normal }, None))
         });
         let vertex_counts = skeletons.iter().map(|(_, skeleton)| skeleton.vertices.len()).collect();
         Self { resolution, planes: planes.collect(), vertex_counts }
     }
 
     /// Measures each section that the mosaic holds whole, and returns the tiles that the others run into.
-    pub fn measure(&mut self, mosaic: &Mosaic, cancel: &AtomicBool) -> BTreeSet<Extent> {
+    pub fn measure(&mut self, mosaic: &Mosaic, is_cancelled: &(dyn Fn() -> bool + Sync)) -> BTreeSet<TileBox> {
         let mut open: Vec<_> = self.planes.iter_mut().filter(|(_, section)| section.is_none()).collect();
         let (batches, next): (Vec<_>, _) = (open.chunks_mut(BATCH).map(Mutex::new).collect(), AtomicUsize::new(0));
         let lacking = (0..rayon::current_num_threads().min(batches.len())).into_par_iter().flat_map_iter(|_| {
             let mut flood = Flood::new(mosaic, self.resolution);
-            while let Some(batch) = batches.get(next.fetch_add(1, Relaxed)).filter(|_| !cancel.load(Relaxed)) {
+            while let Some(batch) = batches.get(next.fetch_add(1, Relaxed)).filter(|_| !is_cancelled()) {
                 for (plane, section) in batch.lock().expect("each batch has one thread").iter_mut() {
                     *section = flood.measure(plane);
                 }

@@ -1,16 +1,14 @@
-use std::{array::from_fn, f64::consts::PI, sync::atomic::AtomicBool};
+use std::{array::from_fn, f64::consts::PI};
 
-use cutout::Cutout;
-use skeleton::{Label, Skeleton, Voxel};
-use skelfleet_morphology::{
-    cross_sections,
-    sections::{Mosaic, Survey},
-};
+use cutout::{Bounds, Cutout};
+use skeleton::{Label, Skeleton};
+use skelfleet_morphology::cross_sections;
+use skelfleet_morphology::sections::{Mosaic, Sections};
 use teasar::{Params, Request, Skeletonizer};
 
 /// Two steps of `step` through `middle`.
 fn line(middle: [i32; 3], step: [i32; 3]) -> Skeleton {
-    let vertices = [-1, 0, 1].map(|steps| Voxel(from_fn(|axis| middle[axis] + steps * step[axis])));
+    let vertices = [-1, 0, 1].map(|steps| from_fn(|axis| middle[axis] + steps * step[axis]));
     Skeleton { vertices: vertices.into(), radii: vec![1.0; 3], edges: vec![[0, 1], [1, 2]] }
 }
 
@@ -51,7 +49,7 @@ fn a_cylinder_is_within_5_percent_at_any_tilt() {
         let skeleton = &pieces[0].skeleton;
         let sections = cross_sections(&labels, size, &[(Label(1), skeleton)], 5).remove(0);
         let inner =
-            skeleton.vertices.iter().zip(sections).filter(|it| along_and_off(it.0.0.map(f64::from)).0.abs() < 400.0);
+            skeleton.vertices.iter().zip(sections).filter(|it| along_and_off(it.0.map(f64::from)).0.abs() < 400.0);
         let ratios: Vec<_> = inner.map(|(_, section)| f64::from(section.area) / (PI * radius * radius)).collect();
         assert!(ratios.len() > 10 && ratios.iter().all(|ratio| (ratio - 1.0).abs() < 0.05), "{axis:?}: {ratios:?}");
     }
@@ -69,14 +67,15 @@ fn tiles_give_what_the_whole_volume_gives() {
     for _ in 0..100 {
         let (middle, step): ([i32; 3], _) = (from_fn(|_| random.i32(0..9)), from_fn(|_| random.i32(-3..4)));
         let label = Label(home.label_at(middle.map(|at| at as usize)));
-        let (mut survey, mut tiles) = (Survey::new([1.0; 3], &[(label, &line(middle, step))], 1, &[]), Vec::new());
+        let (mut survey, mut tiles) = (Sections::new([1.0; 3], &[(label, &line(middle, step))], 1, &[]), Vec::new());
         loop {
-            let mosaic = Mosaic::new(&home, [[-10; 3], [20; 3]], [-2; 3], [7; 3], &tiles);
-            let lacking = survey.measure(&mosaic, &AtomicBool::new(false));
+            let mosaic = Mosaic::new(&home, Bounds::new([-10; 3], [30; 3]), [-2; 3], [7; 3], &tiles);
+            let lacking = survey.measure(&mosaic, &|| false);
             if lacking.is_empty() {
                 break;
             }
-            tiles.extend(lacking.into_iter().map(|extent| (extent, crop(extent))));
+            tiles
+                .extend(lacking.into_iter().map(|extent| (extent, crop([extent.inclusive_min, extent.exclusive_max]))));
         }
         let expected = cross_sections(&whole, [1.0; 3], &[(label, &line(middle.map(|at| at + 10), step))], 1)[0][1];
         let found = survey.finish()[0][1];

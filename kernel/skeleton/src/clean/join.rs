@@ -5,7 +5,7 @@ use rstar::Envelope;
 
 use crate::Point;
 use crate::graph::{self, Adjacency, Components, Edge, Sets, Walk};
-use crate::nearby::{self, Bounds, Nearby};
+use crate::nearby::{self, Corners, Nearby};
 
 /// Up to this many trees, comparing their boxes in pairs is the quickest way to learn that none touch.
 const FEW_TREES: usize = 64;
@@ -71,15 +71,16 @@ fn gaps(points: &[Point], these: &[u32], those: &[u32]) -> impl Iterator<Item = 
 /// One vertex of each tree that may touch another.
 fn roots_near_others(points: &[Point], reaches: &[f32], trees: &Components, edges: &[Edge]) -> Vec<u32> {
     let mut slots = vec![graph::NONE; trees.count];
-    let mut boxes: Vec<(u32, Bounds)> = Vec::new();
+    let mut boxes: Vec<(u32, Corners)> = Vec::new();
     for &edge in edges {
         let slot = &mut slots[trees.of[edge[0] as usize] as usize];
         if *slot == graph::NONE {
             *slot = boxes.len() as u32;
-            boxes.push((edge[0], Bounds::new_empty()));
+            boxes.push((edge[0], Corners::new_empty()));
         }
         boxes[*slot as usize].1.merge(&nearby::bounds(points, &edge, |vertex| reaches[vertex as usize]));
     }
-    let meets_another = |this: &&(u32, Bounds)| boxes.iter().any(|that| that.0 != this.0 && that.1.intersects(&this.1));
+    let meets_another =
+        |this: &&(u32, Corners)| boxes.iter().any(|that| that.0 != this.0 && that.1.intersects(&this.1));
     boxes.iter().filter(|this| boxes.len() > FEW_TREES || meets_another(this)).map(|this| this.0).collect()
 }

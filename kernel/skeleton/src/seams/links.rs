@@ -4,9 +4,9 @@
 //! that touch only there.
 
 use super::Scene;
+use crate::Skeleton;
 use crate::graph::Edge;
 use crate::nearby::{self, Nearby};
-use crate::{Skeleton, Voxel};
 
 /// Links each of `near_seams` to the nearest one of another piece that lies in its sphere.
 pub fn find(scene: &Scene, near_seams: &[u32]) -> Vec<Edge> {
@@ -31,7 +31,7 @@ pub fn find(scene: &Scene, near_seams: &[u32]) -> Vec<Edge> {
 
 /// Adds a link as a path from voxel to neighbouring voxel.
 pub fn draw(skeleton: &mut Skeleton, [mut from, to]: Edge) {
-    let [Voxel(start), Voxel(end)] = [from, to].map(|vertex| skeleton.vertices[vertex as usize]);
+    let [start, end] = [from, to].map(|vertex| skeleton.vertices[vertex as usize]);
     let [first_radius, last_radius] = [from, to].map(|vertex| skeleton.radii[vertex as usize]);
     // No cutout is longer, so only a garbled radius could ask for more.
     let steps = (0..3).map(|axis| start[axis].abs_diff(end[axis])).fold(1, u32::max).min(u16::MAX.into());
@@ -39,7 +39,7 @@ pub fn draw(skeleton: &mut Skeleton, [mut from, to]: Edge) {
         let share = step as f32 / steps as f32;
         let at = |axis: usize| (end[axis].wrapping_sub(start[axis]) as f32 * share).round() as i32;
         let vertex = skeleton.vertices.len() as u32;
-        skeleton.vertices.push(Voxel(std::array::from_fn(|axis| start[axis].wrapping_add(at(axis)))));
+        skeleton.vertices.push(std::array::from_fn(|axis| start[axis].wrapping_add(at(axis))));
         skeleton.radii.push(first_radius + (last_radius - first_radius) * share);
         skeleton.edges.push([std::mem::replace(&mut from, vertex), vertex]);
     }

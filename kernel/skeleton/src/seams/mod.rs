@@ -10,12 +10,12 @@ use foldhash::HashSet;
 use rstar::RTree;
 
 use crate::fuse::Part;
-use crate::{Fused, Point, Skeleton, Tracing, Voxel, graph, nearby};
+use crate::{Fused, Point, Skeleton, Tracing, VolumeVoxel, graph, nearby};
 
 /// What the steps know of each vertex.
 struct Scene<'a> {
     tracing: &'a Tracing,
-    voxels: &'a [Voxel],
+    voxels: &'a [VolumeVoxel],
     points: &'a [Point],
     radii: &'a [f32],
     parts: &'a [Part],
@@ -58,7 +58,7 @@ impl Scene<'_> {
     }
 
     fn is_on(&self, (axis, index): (usize, i32), vertex: u32) -> bool {
-        self.voxels[vertex as usize].0[axis] == index
+        self.voxels[vertex as usize][axis] == index
     }
 }
 
@@ -113,7 +113,9 @@ impl Fused {
 
     /// A task that the label fills saw no surface, and measured to its own faces instead.
     fn measure_filled_cutouts(&mut self, points: &[Point], surface: &RTree<Point>) {
-        for part in self.parts.iter().filter(|part| part.cutout.is_some_and(|it| it.own_voxels() == part.voxels)) {
+        for part in
+            self.parts.iter().filter(|part| part.cutout.is_some_and(|it| it.own_voxels().count() == part.voxels))
+        {
             for vertex in part.vertices.clone() {
                 if let Some(&nearest) = surface.nearest_neighbor(points[vertex]) {
                     self.skeleton.radii[vertex] = graph::squared_distance(nearest, points[vertex]).sqrt();

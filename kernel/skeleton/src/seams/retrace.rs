@@ -19,7 +19,7 @@ pub fn retrace(scene: &Scene, edges: &mut Vec<Edge>, links: Vec<Edge>) -> Vec<Ed
     let roots = scene.hubs.iter().copied().chain(routes::roots(scene, &adjacency));
     let routes = Routes::new(scene, &adjacency, first_link, roots);
     let vertices: Vec<_> = (0..scene.points.len() as u32).filter(|&at| routes.parents[at as usize] != NONE).collect();
-    let mut tracer = Tracer::new(scene, Cover::new(scene, routes), &vertices);
+    let mut tracer = Retracer::new(scene, Cover::new(scene, routes), &vertices);
 
     let parents = &tracer.cover.routes.parents;
     let runs = nearby::runs(&vertices, |&a, &b| parents[b as usize] == a || parents[a as usize] == b);
@@ -67,7 +67,7 @@ enum Kind {
     Target,
 }
 
-struct Tracer<'a> {
+struct Retracer<'a> {
     scene: &'a Scene<'a>,
     cover: Cover<'a>,
     /// For each vertex, its children that have not been given up.
@@ -76,7 +76,7 @@ struct Tracer<'a> {
     tips: BinaryHeap<(Kind, u32, u32)>,
 }
 
-impl<'a> Tracer<'a> {
+impl<'a> Retracer<'a> {
     fn new(scene: &'a Scene, cover: Cover<'a>, vertices: &[u32]) -> Self {
         let mut children = vec![0; scene.points.len()];
         for &vertex in vertices {

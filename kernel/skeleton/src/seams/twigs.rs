@@ -19,7 +19,7 @@ const LEAST_RADIUS: f32 = 4.0;
 const RIM_DEPTH: f32 = 0.6;
 
 /// From a tip up to a fork.
-struct Branch {
+struct Twig {
     /// Without the fork.
     vertices: Vec<u32>,
     fork: u32,
@@ -66,9 +66,9 @@ pub fn remove(scene: &Scene, tubes: &[u32], edges: &mut Vec<Edge>) {
             degrees[vertex as usize] += u32::from(scene.outer_face(vertex).is_some_and(turns_back));
         }
         let mut branches: Vec<_> =
-            tips.into_iter().filter_map(|tip| Branch::from_tip(tip, &adjacency, &degrees)).collect();
+            tips.into_iter().filter_map(|tip| Twig::from_tip(tip, &adjacency, &degrees)).collect();
         branches.sort_by_cached_key(|branch| branch.mean_radius(scene).to_bits());
-        for Branch { vertices, fork } in branches {
+        for Twig { vertices, fork } in branches {
             if degrees[fork as usize] <= 2 {
                 continue;
             }
@@ -95,7 +95,7 @@ pub fn remove(scene: &Scene, tubes: &[u32], edges: &mut Vec<Edge>) {
     }
 }
 
-impl Branch {
+impl Twig {
     /// `None` if the tip is a hub, or its tree has no fork.
     fn from_tip(tip: u32, adjacency: &Adjacency, degrees: &[u32]) -> Option<Self> {
         let (mut vertices, mut last_edge, mut vertex) = (Vec::new(), usize::MAX, tip);

@@ -62,8 +62,8 @@ fn a_y_is_measured_and_survives_encoding() {
     assert_eq!(y.measure(|&point| point), expected);
     let bytes = y.to_precomputed(|&point| point);
     assert_eq!((&bytes[..8], bytes.len()), (&[19, 0, 0, 0, 18, 0, 0, 0][..], 8 + 16 * 19 + 8 * 18));
-    assert_eq!(Skeleton::from_precomputed(&bytes), Some(y));
-    assert!((0..bytes.len()).all(|length| Skeleton::from_precomputed(&bytes[..length]).is_none()));
+    assert_eq!(Skeleton::from_precomputed(&bytes, Some(0)), Some(y));
+    assert!((0..bytes.len()).all(|length| Skeleton::from_precomputed(&bytes[..length], Some(0)).is_none()));
 }
 
 #[test]

@@ -1,18 +1,17 @@
 //! Packing pieces, fusing them, and repairing their seams.
 
-use skelfleet_skeleton::packed::{Cutout, Record};
-use skelfleet_skeleton::{CleanUp, Fused, Label, Mask, Measures, Piece, Pieces, Skeleton, Soma, Tracing, Voxel};
+use cutout::Bounds;
+use skelfleet_skeleton::packed::{Record, TaskBox};
+use skelfleet_skeleton::{CleanUp, Fused, Label, Mask, Measures, Piece, Pieces, Skeleton, Soma, Tracing};
 
 const TRACING: Tracing = Tracing { scale: 4.0, constant: 0.0, soma_margin: 5.0, dust_threshold: 0 };
 /// Two cutouts that share the plane x = 100.
-const LEFT: Cutout = Cutout {
-    inclusive_min: [0, -200, -9],
-    inclusive_max: [100, 200, 9],
+const LEFT: TaskBox = TaskBox {
+    voxels: Bounds { inclusive_min: [0, -200, -9], exclusive_max: [101, 201, 10] },
     seams: [[false, true], [false; 2], [false; 2]],
 };
-const RIGHT: Cutout = Cutout {
-    inclusive_min: [100, -200, -9],
-    inclusive_max: [200, 200, 9],
+const RIGHT: TaskBox = TaskBox {
+    voxels: Bounds { inclusive_min: [100, -200, -9], exclusive_max: [201, 201, 10] },
     seams: [[true, false], [false; 2], [false; 2]],
 };
 
@@ -21,8 +20,8 @@ fn piece(skeleton: Skeleton) -> Piece {
 }
 
 /// A tree of polylines in the plane z = 0, each of which starts on an earlier one.
-fn tree(cutout: &Cutout, radius: f32, lines: &[&[[i32; 2]]]) -> Piece {
-    let voxel = |[x, y]: [i32; 2]| Voxel([x - cutout.inclusive_min[0], y + 200, 9]);
+fn tree(cutout: &TaskBox, radius: f32, lines: &[&[[i32; 2]]]) -> Piece {
+    let voxel = |[x, y]: [i32; 2]| [x - cutout.voxels.inclusive_min[0], y + 200, 9];
     let mut tree = Skeleton { vertices: vec![voxel(lines[0][0])], ..Skeleton::default() };
     for &[mut at, to] in lines.iter().flat_map(|line| line.array_windows()) {
         while at != to {
@@ -35,7 +34,7 @@ fn tree(cutout: &Cutout, radius: f32, lines: &[&[[i32; 2]]]) -> Piece {
     piece(Skeleton { radii: vec![radius; tree.vertices.len()], ..tree })
 }
 
-fn pack(pieces: &[(Cutout, Piece)]) -> Vec<u8> {
+fn pack(pieces: &[(TaskBox, Piece)]) -> Vec<u8> {
     let mut bytes = Vec::new();
     pieces.iter().for_each(|(cutout, piece)| Record::pack(piece, cutout, &mut bytes));
     bytes
@@ -58,16 +57,16 @@ fn repaired(left: Piece, right: Piece) -> (Skeleton, Measures) {
 }
 
 fn ball(hub: [i32; 3], radius: f32) -> Soma {
-    Soma { hub: Voxel(hub), radius, ball_centres: Vec::new(), ball_radius: radius, cell_side: 0.0 }
+    Soma { hub, radius, ball_centres: Vec::new(), ball_radius: radius, cell_side: 0.0 }
 }
 
 fn random_piece(random: &mut fastrand::Rng, sides: [i32; 3]) -> Piece {
-    let anywhere = |random: &mut fastrand::Rng| Voxel(sides.map(|side| random.i32(0..=side)));
+    let anywhere = |random: &mut fastrand::Rng| sides.map(|side| random.i32(0..=side));
     let mut tree = Skeleton { vertices: vec![anywhere(random)], ..Skeleton::default() };
     for vertex in 1..random.u32(1..300) {
         let parent = if random.u8(..9) == 0 { random.u32(..vertex) } else { vertex - 1 };
-        let from = tree.vertices[parent as usize].0;
-        let near = Voxel([0, 1, 2].map(|axis| (from[axis] + random.i32(-1..=1)).clamp(0, sides[axis])));
+        let from = tree.vertices[parent as usize];
+        let near = [0, 1, 2].map(|axis| (from[axis] + random.i32(-1..=1)).clamp(0, sides[axis]));
         tree.vertices.push(if random.u8(..20) == 0 { anywhere(random) } else { near });
         tree.edges.push([parent, vertex]);
     }
@@ -81,12 +80,12 @@ fn random_piece(random: &mut fastrand::Rng, sides: [i32; 3]) -> Piece {
 #[test]
 fn packing_loses_nothing() {
     let mut random = fastrand::Rng::with_seed(1);
-    let cutout = Cutout { inclusive_min: [2_000_000_000, 0, 5], inclusive_max: [i32::MAX; 3], seams: [[false; 2]; 3] };
+    let cutout = TaskBox { voxels: Bounds::new([2_000_000_000, 0, 5], [usize::MAX; 3]), seams: [[false; 2]; 3] };
     for _ in 0..200 {
         let piece = random_piece(&mut random, [60_000; 3]);
         let mut expected = piece.clone();
         let voxels = expected.skeleton.vertices.iter_mut().chain(&mut expected.surface);
-        voxels.for_each(|Voxel([x, _, z])| (*x, *z) = (*x + 2_000_000_000, *z + 5));
+        voxels.for_each(|[x, _, z]| (*x, *z) = (*x + 2_000_000_000, *z + 5));
         assert_eq!(Record::take(&mut &pack(&[(cutout, piece)])[..]).unwrap().unpack(), Some(expected));
     }
 }
@@ -132,9 +131,9 @@ fn dust_is_judged_on_the_whole_object() {
 
 #[test]
 fn radii_take_what_either_side_knows() {
-    let right = Piece { surface: vec![Voxel([1, 200, 11])], ..tree(&RIGHT, 4.0, &[&[[100, 0], [150, 0]]]) };
+    let right = Piece { surface: vec![[1, 200, 11]], ..tree(&RIGHT, 4.0, &[&[[100, 0], [150, 0]]]) };
     let (skeleton, _) = repaired(tree(&LEFT, 5.0, &[&[[100, 0], [50, 0]]]), right);
-    let radius = |x| skeleton.radii[skeleton.vertices.iter().position(|vertex| vertex.0[0] == x).unwrap()];
+    let radius = |x| skeleton.radii[skeleton.vertices.iter().position(|vertex| vertex[0] == x).unwrap()];
     assert_eq!([100, 99, 90].map(radius), [5f32.sqrt(), 8f32.sqrt(), 5.0]);
 }
 
@@ -165,6 +164,6 @@ fn a_cut_soma_has_one_hub() {
     let half = |cutout, end| (cutout, tree(&cutout, 2.0, &[&[[100, 0], [end, 0]], &[[100, 0], [100, 30]]]));
     let fused = fused(&pack(&[half(LEFT, 10), half(RIGHT, 190)]), 0, &[ball([90, 0, 0], 30.0)]).unwrap();
     let (skeleton, measures) = finished(fused, 0.0, 0.0);
-    let inside: Vec<_> = skeleton.vertices.iter().filter(|vertex| (vertex.0[0] - 90).abs() < 30).collect();
-    assert_eq!((inside, measures.cable_length), (vec![&Voxel([90, 0, 0])], 180.0));
+    let inside: Vec<_> = skeleton.vertices.iter().filter(|vertex| (vertex[0] - 90).abs() < 30).collect();
+    assert_eq!((inside, measures.cable_length), (vec![&[90, 0, 0]], 180.0));
 }

@@ -7,23 +7,21 @@ mod strip;
 
 use std::sync::Mutex;
 
-use cutout::Cutout;
+use cutout::{Cutout, CutoutVoxel};
 use fearless_simd::{Level, dispatch, prelude::*};
 use packed::{Scale, Steps};
 use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 
-use crate::{
-    Error,
-    block::Block,
-    brick::{self, Grid, SIDE},
-    memory::Memory,
-    nodes::Batch,
-};
+use crate::Error;
+use crate::block::Block;
+use crate::brick::{self, Grid, SIDE};
+use crate::memory::Memory;
+use crate::nodes::Batch;
 
 /// What to measure.
 #[derive(Clone, Copy)]
-pub struct Source<'a> {
+pub struct DepthInput<'a> {
     pub cutout: &'a Cutout,
     /// A voxel's size.
     pub size: [f32; 3],
@@ -44,7 +42,7 @@ impl Depth {
     pub fn measure(
         &mut self,
         level: Level,
-        source: &Source,
+        source: &DepthInput,
         check: impl Fn() -> Result<(), Error> + Sync,
     ) -> Result<Vec<Batch>, Error> {
         self.grid = Grid::new(source.cutout.shape());
@@ -87,14 +85,14 @@ pub struct Depths<'a> {
 
 impl Depths<'_> {
     #[inline(always)]
-    fn index(&self, voxel: [usize; 3]) -> usize {
+    fn index(&self, voxel: CutoutVoxel) -> usize {
         let [x, y, z] = voxel.map(|at| at / SIDE);
         z + self.grid.bricks[2] * (y + self.grid.bricks[1] * x)
     }
 
     /// Starts to bring the brick that holds a voxel into the cache.
     #[inline(always)]
-    pub fn prefetch(&self, voxel: [usize; 3]) {
+    pub fn prefetch(&self, voxel: CutoutVoxel) {
         let index = self.index(voxel);
         prefetch_index(self.scales, index);
         self.steps[index].prefetch();
@@ -102,14 +100,14 @@ impl Depths<'_> {
 
     /// The squared depths of the brick that holds a voxel.
     #[inline(always)]
-    pub fn brick<S: Simd>(&self, simd: S, voxel: [usize; 3]) -> Block<S> {
+    pub fn brick<S: Simd>(&self, simd: S, voxel: CutoutVoxel) -> Block<S> {
         let index = self.index(voxel);
         packed::unpack(simd, &self.steps[index], self.scales[index])
     }
 
     /// One voxel's squared depth.
     #[inline(always)]
-    pub fn squared(&self, voxel: [usize; 3]) -> f32 {
+    pub fn squared(&self, voxel: CutoutVoxel) -> f32 {
         let index = self.index(voxel);
         packed::unpack_one(&self.steps[index], self.scales[index], brick::bit_of(voxel))
     }

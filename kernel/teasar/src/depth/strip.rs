@@ -3,20 +3,17 @@
 //! The distance along x comes straight from the runs, so a strip needs nothing from its neighbours and stays in cache.
 //! Four slices at a time are scanned along y and cut into bricks. Each column of bricks is then scanned along z.
 
+use cutout::CutoutVoxel;
 use fearless_simd::{f32x4, f32x16, prelude::*, u32x4, u32x16};
 use fearless_simd_macros::simd;
 use prefetch_index::prefetch_index;
 
-use super::{
-    Source,
-    packed::{self, Scale, Steps},
-    scan::Column,
-};
-use crate::{
-    block::{Block, Line, Stored, mask_of, planes},
-    brick::{self, Grid, SIDE},
-    nodes::{Batch, Node},
-};
+use super::DepthInput;
+use super::packed::{self, Scale, Steps};
+use super::scan::Column;
+use crate::block::{Block, Line, Stored, mask_of, planes};
+use crate::brick::{self, Grid, SIDE};
+use crate::nodes::{Batch, Node};
 
 /// Voxels across a strip.
 pub const WIDTH: usize = 16;
@@ -26,7 +23,7 @@ const RAMP: Line = Line([0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 
 
 /// One thread's buffers.
 pub struct Strip<'a> {
-    source: &'a Source<'a>,
+    source: &'a DepthInput<'a>,
     grid: Grid,
     /// With no other label to measure to, the outside counts as background.
     is_one_label: bool,
@@ -49,7 +46,7 @@ pub struct Strip<'a> {
 
 impl<'a> Strip<'a> {
     /// `bricks` has room for one strip.
-    pub fn new(source: &'a Source<'a>, is_one_label: bool, bricks: &'a mut [Stored]) -> Self {
+    pub fn new(source: &'a DepthInput<'a>, is_one_label: bool, bricks: &'a mut [Stored]) -> Self {
         let shape = source.cutout.shape();
         let grid = Grid::new(shape);
         let blank: Stored = bytemuck::Zeroable::zeroed();
@@ -104,7 +101,7 @@ impl<'a> Strip<'a> {
 
     #[simd]
     fn measure_slice<S: Simd>(&mut self, simd: S, first_x: usize, z: usize) {
-        let Source { cutout, size } = *self.source;
+        let DepthInput { cutout, size } = *self.source;
         let [width, height, _] = cutout.shape();
         let x = RAMP.load(simd) + first_x as f32;
         let (in_cutout, last_x) = (x.simd_lt(width as f32), width.min(first_x + WIDTH));
@@ -148,7 +145,7 @@ impl<'a> Strip<'a> {
 
     /// Makes brick `index`, at `corner`, and its nodes from the current slices.
     #[inline(always)]
-    fn cut<S: Simd>(&mut self, simd: S, corner: [usize; 3], index: usize) {
+    fn cut<S: Simd>(&mut self, simd: S, corner: CutoutVoxel, index: usize) {
         let (first_x, first_y) = (corner[0] % WIDTH / SIDE * SIDE, corner[1]);
         let ids = planes!(z => patch(simd, &self.ids[z + 1][first_y..], first_x));
         let first_node = self.nodes.len() as u32;
@@ -186,7 +183,7 @@ impl<'a> Strip<'a> {
         steps: &mut [Steps],
         scales: &mut [Scale],
     ) {
-        let Source { cutout, size } = *self.source;
+        let DepthInput { cutout, size } = *self.source;
         let spans = &self.spans[first..first + steps.len()];
         if spans.iter().all(|[start, end]| start == end) {
             return;

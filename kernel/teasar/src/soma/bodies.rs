@@ -4,18 +4,13 @@ use std::{array::from_fn, cmp::Reverse, collections::BTreeSet};
 
 use cutout::{Bounds, CutoutBox};
 use fearless_simd::Level;
-use skeleton::{Mask, Soma, Voxel};
+use skeleton::{Mask, Soma, VolumeVoxel};
 
-use super::{
-    floods::Floods,
-    masks::EDGE_DEPTH,
-    window::{CellBox, Window},
-};
-use crate::{
-    Error, Params, brick,
-    depth::{Depth, Depths, Source},
-    nodes,
-};
+use super::floods::Floods;
+use super::masks::EDGE_DEPTH;
+use super::window::{CellBox, Window};
+use crate::depth::{Depth, DepthInput, Depths};
+use crate::{Error, Params, brick, nodes};
 
 /// A label is searched in tiles of this many cells a side, with half as many around each. That bounds the memory.
 const TILE: i32 = 256;
@@ -59,7 +54,7 @@ pub fn find_somata(masks: &[Mask], job: Bounds<i32>, size: [f32; 3], params: &Pa
         let near: Vec<_> = masks.iter().copied().filter(|mask| !mask.cells.intersection(reach).is_empty()).collect();
         let cells = near.iter().map(|mask| mask.cells).fold(tile, Bounds::union).grown(1).intersection(reach);
         let window = Window::new(&near, cells, job_cells, nucleus_cells)?;
-        let batches = depth.measure(Level::new(), &Source { cutout: &window.solid, size: cell_size }, || Ok(()))?;
+        let batches = depth.measure(Level::new(), &DepthInput { cutout: &window.solid, size: cell_size }, || Ok(()))?;
         let search = Search { window: &window, depths: depth.view(), cell_size, steps, job, unseen_depth };
         somata.extend(search.run(&nodes::shares(&batches), tile, job_cells, params.least_soma_radius()));
     }
@@ -125,12 +120,12 @@ impl Search<'_> {
         let spacing = self.cell_size.map(|size| ((ball_radius / 2.0 / size) as usize).max(1));
         let fills = |cell: [usize; 3]| (0..3).all(|axis| cell[axis].abs_diff(peak[axis]).is_multiple_of(spacing[axis]));
         let centres = Floods::new(self.around(peak, reach)).flood(peak, is_centre, fills).unwrap_or_default();
-        let ball_centres = centres.into_iter().map(|cell| Voxel(self.voxel_of(cell))).collect();
+        let ball_centres = centres.into_iter().map(|cell| self.voxel_of(cell)).collect();
         Soma { hub, radius, ball_centres, ball_radius, cell_side: self.cell_size.into_iter().fold(0.0, f32::max) }
     }
 
     /// The voxel near a peak that is farthest from every sample outside, and that distance.
-    fn deepest_voxel(&self, peak: [usize; 3]) -> (Voxel, f32) {
+    fn deepest_voxel(&self, peak: [usize; 3]) -> (VolumeVoxel, f32) {
         let (radius, diagonal) = (self.depth(peak), self.distance([0; 3], [1; 3]));
         let reach = radius + 2.0 * diagonal + self.unseen_depth;
         let is_outside = |&cell: &[usize; 3]| self.distance(peak, cell) <= reach && self.depth(cell) == 0.0;
@@ -157,7 +152,7 @@ impl Search<'_> {
             }
             strides = strides.map(|stride| stride / 2);
         }
-        (Voxel(best.0), best.1)
+        (best.0, best.1)
     }
 
     fn is_porous(&self, peak: [usize; 3], radius: f32) -> bool {

@@ -2,7 +2,7 @@
 
 use std::{array::from_fn, collections::VecDeque};
 
-use cutout::CutoutBox;
+use cutout::{CutoutBox, CutoutVoxel};
 
 /// Which cells of a box earlier floods have come to, and which the current one has.
 pub struct Floods {
@@ -21,10 +21,10 @@ impl Floods {
     /// earlier flood.
     pub fn flood(
         &mut self,
-        start: [usize; 3],
+        start: CutoutVoxel,
         is_open: impl Fn([usize; 3]) -> bool,
         is_wanted: impl Fn([usize; 3]) -> bool,
-    ) -> Option<Vec<[usize; 3]>> {
+    ) -> Option<Vec<CutoutVoxel>> {
         let (cells, [width, height, _]) = (self.cells, self.cells.shape());
         let place = |cell| {
             let [x, y, z] = cells.offset_of(cell);

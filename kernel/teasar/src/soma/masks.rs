@@ -2,21 +2,19 @@
 
 use std::array::from_fn;
 
-use cutout::{Bounds, Components, Cutout, Touching, other_axes};
+use cutout::{Bounds, Components, Cutout, CutoutVoxel, Touching, other_axes};
 use foldhash::HashSet;
 use skeleton::Mask;
 
-use super::{
-    rings::{Ring, least_wide_pixels},
-    voids::{Crop, inner_faces},
-};
-use crate::{Error, Request, brick::SIDE, depth::Depths, extent::is_on_seam, nodes::Share};
+use super::rings::{Ring, least_wide_pixels};
+use super::voids::{Crop, inner_faces};
+use crate::{Error, Request, brick::SIDE, depth::Depths, nodes::Share, object_size::is_on_seam};
 
 /// On a seam, a label that is this share of `soma_detect` deep may be the edge of a soma in the next task.
 pub const EDGE_DEPTH: f32 = 0.4;
 
 /// A label that may have a soma, or a part of one, in this cutout.
-pub struct Candidate {
+pub struct PossibleSoma {
     pub mask: Mask,
     /// Its deep objects with their voids filled, if they have any.
     pub filled: Option<Crop>,
@@ -29,7 +27,7 @@ pub fn examine(
     depths: Depths,
     shares: &[Share],
     rings: &[Ring],
-) -> Result<Option<Candidate>, Error> {
+) -> Result<Option<PossibleSoma>, Error> {
     let (detect, mut is_deep, mut is_edge) = (request.params.soma_detect, false, false);
     let nodes = shares.iter().flat_map(|share| share.1);
     for node in nodes.filter(|node| node.peak() > (EDGE_DEPTH * detect).powi(2)) {
@@ -45,7 +43,7 @@ pub fn examine(
     let label = Crop::of_label(request.cutout, depths, shares, cell_shape.into_iter().fold(1, u16::max).into())?;
     let regions = (!rings.is_empty()).then(|| Components::find(&label.cutout, Touching::Faces));
     let is_closed = |regions: &Components, ring: &Ring| {
-        let region = |voxel: &[usize; 3]| regions.at(label.bounds.offset_of(*voxel));
+        let region = |voxel: &CutoutVoxel| regions.at(label.bounds.offset_of(*voxel));
         ring.iter().any(|voxel| region(voxel) != region(&ring[0]))
     };
     let regions = regions.filter(|regions| rings.iter().any(|ring| is_closed(regions, ring)));
@@ -56,7 +54,7 @@ pub fn examine(
     let shell = regions.map(|regions| Shell::new(request, size, &label, regions)).transpose()?;
 
     let (steps, origin) = (cell_shape.map(usize::from), request.origin);
-    let cell = |voxel: [usize; 3]| from_fn(|axis| (origin[axis] + voxel[axis]).div_ceil(steps[axis]) as i32);
+    let cell = |voxel: CutoutVoxel| from_fn(|axis| (origin[axis] + voxel[axis]).div_ceil(steps[axis]) as i32);
     let cells =
         Bounds { inclusive_min: cell(label.bounds.inclusive_min), exclusive_max: cell(label.bounds.exclusive_max) };
     let mut runs = vec![0];
@@ -70,7 +68,7 @@ pub fn examine(
         }
         *runs.last_mut().expect("there is a run") += 1;
     }
-    Ok(Some(Candidate { mask: Mask { cell_shape, cells, may_hold_hub: is_deep || shell.is_some(), runs }, filled }))
+    Ok(Some(PossibleSoma { mask: Mask { cell_shape, cells, may_hold_hub: is_deep || shell.is_some(), runs }, filled }))
 }
 
 /// A label that parts the rest of its box into regions. It may be thinner than a cell, so samples alone would leak.
@@ -80,7 +78,7 @@ struct Shell<'a> {
     /// For each axis, the low and the high face if they are seams.
     seams: [[bool; 2]; 3],
     /// The voxels of those faces that lie in narrow regions. The next task may see too little there to know the shell.
-    narrow: HashSet<[usize; 3]>,
+    narrow: HashSet<CutoutVoxel>,
 }
 
 impl<'a> Shell<'a> {
@@ -102,7 +100,7 @@ impl<'a> Shell<'a> {
     }
 
     /// Whether the shell lies between a voxel that is outside the label and the next sample, or a seam before that.
-    fn lies_beside(&self, voxel: [usize; 3], steps: [usize; 3]) -> bool {
+    fn lies_beside(&self, voxel: CutoutVoxel, steps: [usize; 3]) -> bool {
         let region = self.regions.at(voxel);
         (0..3).any(|axis| {
             let moved = |at: usize| from_fn(|other| if other == axis { at } else { voxel[other] });

@@ -3,7 +3,9 @@
 //! A nucleus that a seam cuts shows on that seam, as a wide region that its cell parts from the rest of the face.
 //! Any other shows as a hole in one of the slices, or in an outer face.
 
-use cutout::{Bounds, Components, Cutout, CutoutBox, Member, RowRun, Touching, other_axes, voxel_in_plane};
+use cutout::{
+    Bounds, Components, Cutout, CutoutBox, CutoutVoxel, Member, RowRun, Touching, other_axes, voxel_in_plane,
+};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
@@ -17,7 +19,7 @@ const LEAST_PIXELS: u64 = 4;
 const FACE_SHARE: u64 = 256;
 
 /// One voxel of each of the wide regions that a label parts a plane into.
-pub type Ring = Vec<[usize; 3]>;
+pub type Ring = Vec<CutoutVoxel>;
 
 /// The fewest pixels of a wide region in a plane across `axis`.
 pub fn least_wide_pixels(request: &Request, size: [f32; 3], axis: usize) -> u64 {

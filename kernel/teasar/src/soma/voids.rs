@@ -1,6 +1,6 @@
 //! One label in a box of its own, and the voids of its deep objects, which would hide their depth.
 
-use cutout::{Bounds, Components, Cutout, CutoutBox, Touching, spans};
+use cutout::{Bounds, Components, Cutout, CutoutBox, CutoutVoxel, Touching, spans};
 use foldhash::HashSet;
 
 use crate::{Error, brick::SIDE, depth::Depths, nodes::Share};
@@ -27,7 +27,7 @@ impl Crop {
     }
 
     /// A voxel of the whole cutout as one of the box, if it is among those that were cropped.
-    pub fn locate(&self, voxel: [usize; 3]) -> Option<[usize; 3]> {
+    pub fn locate(&self, voxel: CutoutVoxel) -> Option<CutoutVoxel> {
         let within = self.bounds.contains(voxel).then(|| self.bounds.offset_of(voxel));
         within.filter(|&within| self.cutout.id_at(within) != 0)
     }

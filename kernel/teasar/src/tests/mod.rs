@@ -22,7 +22,7 @@ fn no_dust() -> Params {
 }
 
 fn voxels_of(skeleton: &Skeleton) -> Vec<At> {
-    skeleton.vertices.iter().map(|voxel| voxel.0.map(|at| at as usize)).collect()
+    skeleton.vertices.iter().map(|voxel| voxel.map(|at| at as usize)).collect()
 }
 
 fn tips(skeleton: &Skeleton) -> Vec<At> {

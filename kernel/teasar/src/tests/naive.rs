@@ -4,12 +4,10 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 
 use fearless_simd::Level;
 use foldhash::{HashMap, HashSet};
-use skeleton::{Label, Skeleton, Voxel};
+use skeleton::{Label, Skeleton};
 
-use crate::{
-    Request, border, brick,
-    depth::{Depth, Source},
-};
+use crate::depth::{Depth, DepthInput};
+use crate::{Request, border, brick};
 
 type At = [usize; 3];
 
@@ -17,7 +15,7 @@ type At = [usize; 3];
 pub fn skeletonize(request: &Request) -> Vec<(Label, Skeleton)> {
     let (cutout, size) = (request.cutout, request.resolution.map(|size| size as f32));
     let mut depth = Depth::default();
-    depth.measure(Level::new(), &Source { cutout, size }, || Ok(())).unwrap();
+    depth.measure(Level::new(), &DepthInput { cutout, size }, || Ok(())).unwrap();
     let border_targets = border::targets(Level::new(), request, size).unwrap();
     let mut trees = Vec::new();
     for voxels in objects(cutout).into_iter().filter(|voxels| voxels.len() as u64 > request.params.dust_threshold) {
@@ -113,25 +111,25 @@ impl Object {
 
     fn trace(&self, request: &Request, border_targets: Vec<usize>) -> Skeleton {
         let params = request.params;
-        let reach_from = |start| self.search(start, |a, b| self.distance(a, b), &HashSet::default()).0;
-        let farthest_first = |reach: &[f32]| {
-            let mut order: Vec<_> = (0..reach.len()).collect();
-            order.sort_by(|&a, &b| reach[b].total_cmp(&reach[a]));
+        let distances_from = |start| self.search(start, |a, b| self.distance(a, b), &HashSet::default()).0;
+        let farthest_first = |from_root: &[f32]| {
+            let mut order: Vec<_> = (0..from_root.len()).collect();
+            order.sort_by(|&a, &b| from_root[b].total_cmp(&from_root[a]));
             order
         };
-        let root = border_targets.first().copied().unwrap_or_else(|| farthest_first(&reach_from(0))[0]);
-        let reach = reach_from(root);
-        let order = farthest_first(&reach);
+        let root = border_targets.first().copied().unwrap_or_else(|| farthest_first(&distances_from(0))[0]);
+        let from_root = distances_from(root);
+        let order = farthest_first(&from_root);
         let deepest = self.depths.iter().copied().fold(0.0, f32::max).powf(1.01);
         let penalty = |at: usize| {
             params.pdrf_scale * (1.0 - self.depths[at] / deepest).powf(params.pdrf_exponent)
-                + reach[at] / reach[order[0]]
+                + from_root[at] / from_root[order[0]]
         };
-        let penalties: Vec<_> = (0..reach.len()).map(penalty).collect();
+        let penalties: Vec<_> = (0..from_root.len()).map(penalty).collect();
 
         let (mut vertices, mut edges) = (vec![root], Vec::new());
         let mut on_skeleton = HashSet::from_iter([root]);
-        let mut covered = vec![false; reach.len()];
+        let mut covered = vec![false; from_root.len()];
         for (rank, &target) in border_targets.iter().chain(&order).enumerate().skip(border_targets.len().min(1)) {
             if on_skeleton.contains(&target) || rank >= border_targets.len() && covered[target] {
                 continue;
@@ -143,7 +141,7 @@ impl Object {
         }
         let numbers: HashMap<_, _> = vertices.iter().copied().zip(0..).collect();
         Skeleton {
-            vertices: vertices.iter().map(|&at| Voxel(self.voxels[at].map(|at| at as i32))).collect(),
+            vertices: vertices.iter().map(|&at| self.voxels[at].map(|at| at as i32)).collect(),
             radii: vertices.iter().map(|&at| self.depths[at]).collect(),
             edges: edges.into_iter().map(|edge| edge.map(|at| numbers[&at])).collect(),
         }

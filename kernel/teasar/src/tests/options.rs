@@ -1,7 +1,5 @@
 //! What a request can ask for beyond the defaults.
 
-use std::sync::atomic::AtomicBool;
-
 use super::*;
 use crate::{Error, part_contacts};
 
@@ -65,7 +63,7 @@ fn a_connectivity_graph_opens_a_hairpin() {
 
 #[test]
 fn a_cancelled_request_stops() {
-    let (cutout, params, cancel) = (fork(), no_dust(), AtomicBool::new(true));
-    let request = Request { cancel: Some(&cancel), ..Request::new(&cutout, CORTEX, &params) };
+    let (cutout, params) = (fork(), no_dust());
+    let request = Request { is_cancelled: &|| true, ..Request::new(&cutout, CORTEX, &params) };
     assert!(matches!(Skeletonizer::default().skeletonize(&request), Err(Error::Cancelled)));
 }

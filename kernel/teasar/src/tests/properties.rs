@@ -5,14 +5,12 @@ use fearless_simd::Level;
 use rayon::ThreadPoolBuilder;
 
 use super::*;
-use crate::{
-    border,
-    depth::{Depth, Source},
-};
+use crate::border;
+use crate::depth::{Depth, DepthInput};
 
 fn measured(cutout: &Cutout, size: [f64; 3]) -> impl Fn(At) -> f64 + use<> {
     let mut depth = Depth::default();
-    depth.measure(Level::new(), &Source { cutout, size: size.map(|size| size as f32) }, || Ok(())).unwrap();
+    depth.measure(Level::new(), &DepthInput { cutout, size: size.map(|size| size as f32) }, || Ok(())).unwrap();
     move |at| depth.view().squared(at).sqrt().into()
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use cutout::CutoutVoxel;
 use fearless_simd::{f32x16, prelude::*};
 
 use crate::{block::Block, brick};
@@ -89,7 +90,7 @@ impl Balls {
     }
 
     #[inline(always)]
-    pub fn set(&mut self, vertex: usize, voxel: [usize; 3], radius: f32) {
+    pub fn set(&mut self, vertex: usize, voxel: CutoutVoxel, radius: f32) {
         let position = self.position(voxel);
         (0..3).for_each(|axis| self.centres[axis][vertex] = position[axis]);
         self.squared_radii[vertex] = (radius * radius).max(f32::MIN_POSITIVE);
@@ -102,7 +103,7 @@ impl Balls {
     pub fn nearest_if_all_hold<S: Simd>(
         &self,
         simd: S,
-        corner: [usize; 3],
+        corner: CutoutVoxel,
         mut near: usize,
         hops: u32,
     ) -> Option<usize> {
@@ -127,7 +128,7 @@ impl Balls {
 
     /// Divides voxels of a brick by their nearest vertex. Returns the first vertex, and each one's share from there on.
     #[inline(always)]
-    pub fn shares<S: Simd>(&self, simd: S, corner: [usize; 3], nearest: usize, voxels: u64) -> (usize, [u64; WINDOW]) {
+    pub fn shares<S: Simd>(&self, simd: S, corner: CutoutVoxel, nearest: usize, voxels: u64) -> (usize, [u64; WINDOW]) {
         let (corner, first) = (self.position(corner), nearest - WINDOW / 2);
         let mut least = Block::splat(simd, f32::INFINITY);
         let mut shares = [0; WINDOW];
@@ -145,7 +146,7 @@ impl Balls {
 
     /// Floods the `open` voxels of a brick from the rivals' entries, and returns what they take.
     #[inline(always)]
-    pub fn contest<S: Simd>(&self, simd: S, corner: [usize; 3], groups: &mut [Rivals], open: u64) -> u64 {
+    pub fn contest<S: Simd>(&self, simd: S, corner: CutoutVoxel, groups: &mut [Rivals], open: u64) -> u64 {
         let corner = self.position(corner);
         let mut left = open;
         loop {
@@ -184,7 +185,7 @@ impl Balls {
     }
 
     #[inline(always)]
-    fn position(&self, voxel: [usize; 3]) -> [f32; 3] {
+    fn position(&self, voxel: CutoutVoxel) -> [f32; 3] {
         [0, 1, 2].map(|axis| voxel[axis] as i32 as f32 * self.size[axis])
     }
 

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::{penalty::Penalty, reach::Reach};
+use super::{distances::RootDistances, penalty::Penalty};
 use crate::graph::{Graph, NodeId};
 
 /// A node as the search sees it.
@@ -31,14 +31,15 @@ pub struct Coarse {
 }
 
 impl Coarse {
-    /// Starts on the object that `reach` last searched.
+    /// Starts on the object that `from_root` last searched.
     #[simd]
-    pub fn reset<S: Simd>(&mut self, simd: S, graph: &Graph, reach: &Reach, penalty: Penalty) {
+    pub fn reset<S: Simd>(&mut self, simd: S, graph: &Graph, from_root: &RootDistances, penalty: Penalty) {
         self.stations.resize(graph.nodes.len().max(self.stations.len()), Station::default());
         let (mut squared, mut distances) = ([0.0; 16], [0.0; 16]);
-        for nodes in reach.order.chunks(16) {
+        for nodes in from_root.order.chunks(16) {
             for (lane, &node) in nodes.iter().enumerate() {
-                (squared[lane], distances[lane]) = (graph.nodes[node as NodeId].peak(), reach.of_node(node as NodeId));
+                (squared[lane], distances[lane]) =
+                    (graph.nodes[node as NodeId].peak(), from_root.of_node(node as NodeId));
             }
             let weights = penalty.of(f32x16::load_array(simd, squared), f32x16::load_array(simd, distances)) * 0.5;
             for (node, weight) in nodes.iter().map(|&node| node as NodeId).zip(weights.to_array()) {

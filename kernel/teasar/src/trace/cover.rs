@@ -4,17 +4,14 @@
 //! from node to node, and each node keeps a mask for each owner. Near the path every ball holds a whole node, which
 //! may then be taken whole, and shared out by distance alone if the flood goes on to the edge of a ball.
 
+use cutout::CutoutVoxel;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::{
-    Scene,
-    balls::{Balls, Rivals},
-};
-use crate::{
-    brick::{self, HERE},
-    graph::NodeId,
-};
+use super::Scene;
+use super::balls::{Balls, Rivals};
+use crate::brick::{self, HERE};
+use crate::graph::NodeId;
 
 /// Voxels of one node that one vertex owns.
 #[derive(Clone, Copy, Default)]
@@ -154,7 +151,7 @@ impl Cover {
 
     /// Lets the owners of the voxels next to a node's uncovered ones flood it, and returns what they take.
     #[inline(always)]
-    fn contest<S: Simd>(&mut self, simd: S, scene: Scene, node: NodeId, corner: [usize; 3]) -> u64 {
+    fn contest<S: Simd>(&mut self, simd: S, scene: Scene, node: NodeId, corner: CutoutVoxel) -> u64 {
         let uncovered = self.uncovered[node];
         let contacts = brick::contacts(uncovered);
         let mut entrants = self.gather(0, node, contacts[HERE], HERE);

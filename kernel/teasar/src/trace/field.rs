@@ -5,10 +5,8 @@
 
 use fearless_simd::{f32x16, prelude::*};
 
-use crate::{
-    block::{Block, Line, Stored, planes},
-    brick::{Grid, HERE},
-};
+use crate::block::{Block, Line, Stored, planes};
+use crate::brick::{Grid, HERE};
 
 /// The value of a voxel that has not been reached. Twice this is still finite.
 pub const FAR: f32 = 1e36;

@@ -3,20 +3,17 @@
 //! A window of bricks slides along the coarse path from the skeleton, relaxing each of them at every stop. The path
 //! then descends the costs from the target.
 
+use cutout::CutoutVoxel;
 use fearless_simd::{prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
-use super::{
-    Scene,
-    field::{ALL_FAR, FAR, Field, Offers, Planes, Steps, behind_or_ahead, beside},
-    penalty::Penalty,
-    reach::Reach,
-};
-use crate::{
-    block::{self, Block, Stored, planes},
-    brick::{self, Grid, HERE},
-    graph::{Graph, NodeId},
-};
+use super::Scene;
+use super::distances::RootDistances;
+use super::field::{ALL_FAR, FAR, Field, Offers, Planes, Steps, behind_or_ahead, beside};
+use super::penalty::Penalty;
+use crate::block::{self, Block, Stored, planes};
+use crate::brick::{self, Grid, HERE};
+use crate::graph::{Graph, NodeId};
 
 /// The path keeps out of nodes that are this much shallower than the coarse path beside them.
 const SHALLOWEST_SQUARED: f32 = 0.5;
@@ -36,14 +33,14 @@ pub struct Fine {
     marks: Vec<u32>,
     slots: Vec<u32>,
     /// The voxels of the last path, from the skeleton to the target, both included.
-    pub path: Vec<[usize; 3]>,
+    pub path: Vec<CutoutVoxel>,
 }
 
 /// What one path is traced through.
 #[derive(Clone, Copy)]
 pub struct Route<'a> {
     pub scene: Scene<'a>,
-    pub reach: &'a Reach,
+    pub from_root: &'a RootDistances,
     pub penalty: Penalty,
     /// For each node, the voxels at which a path ends.
     pub goals: &'a [u64],
@@ -53,7 +50,7 @@ pub struct Route<'a> {
 
 impl Fine {
     #[simd]
-    pub fn search<S: Simd>(&mut self, simd: S, route: Route, target: [usize; 3]) {
+    pub fn search<S: Simd>(&mut self, simd: S, route: Route, target: CutoutVoxel) {
         let Scene { graph, depths, .. } = route.scene;
         self.costs.reset(graph.grid);
         self.penalties.clear();
@@ -99,7 +96,7 @@ impl Fine {
             };
             neighbours(centre).for_each(|node| add(&mut self.windows, node));
             // Objects that need exact tips are mostly sheets, where many paths cost nearly the same.
-            if route.reach.is_refined {
+            if route.from_root.is_refined {
                 for near in start..self.windows.len() {
                     neighbours(self.windows[near] as NodeId).for_each(|node| add(&mut self.windows, node));
                 }
@@ -117,8 +114,8 @@ impl Fine {
         let Scene { graph, depths, .. } = route.scene;
         let slot = self.costs.open(graph.nodes[node].cell);
         self.penalties.resize(self.costs.values.len(), ALL_FAR);
-        let (squared, reach) = (depths.brick(simd, graph.corner(node)), route.reach.roughly(simd, graph, node));
-        let penalties = Block(planes!(z => route.penalty.of(squared.0[z], reach.0[z])));
+        let (squared, from_root) = (depths.brick(simd, graph.corner(node)), route.from_root.roughly(simd, graph, node));
+        let penalties = Block(planes!(z => route.penalty.of(squared.0[z], from_root.0[z])));
         self.penalties[slot] =
             penalties.at_or(graph.nodes[node].mask, Block::load(simd, &self.penalties[slot])).stored();
         let costs = &mut self.costs.values[slot];
@@ -127,7 +124,7 @@ impl Fine {
 
     /// Steps to the cheapest neighbour until the cost is 0. Every reached voxel has one cheaper than itself.
     #[inline(always)]
-    fn descend(&mut self, grid: Grid, target: [usize; 3]) {
+    fn descend(&mut self, grid: Grid, target: CutoutVoxel) {
         self.path.clear();
         let mut at = target;
         loop {

@@ -3,27 +3,25 @@
 mod balls;
 mod coarse;
 mod cover;
+mod distances;
 mod field;
 mod fine;
 mod penalty;
-mod reach;
 mod targets;
 mod thick;
 mod tree;
-mod voxel_reach;
+mod voxel_distances;
 
+use cutout::CutoutVoxel;
 use fearless_simd::{Level, dispatch};
 use penalty::Penalty;
 use skeleton::{Marks, Piece};
 use tree::Tree;
 
-use crate::{
-    Error, Request, brick,
-    depth::Depths,
-    graph::{Graph, NodeId},
-    noise,
-    soma::bodies::BALL_RADIUS,
-};
+use crate::depth::Depths;
+use crate::graph::{Graph, NodeId};
+use crate::soma::bodies::BALL_RADIUS;
+use crate::{Error, Request, brick, noise};
 
 /// The largest object that is measured voxel by voxel, which takes 256 bytes a node.
 const MOST_REFINED_NODES: usize = 1 << 15;
@@ -46,7 +44,7 @@ pub struct Scene<'a> {
 
 impl Scene<'_> {
     /// The node of a voxel that is known to be in the label.
-    pub fn node_of(&self, voxel: [usize; 3]) -> NodeId {
+    pub fn node_of(&self, voxel: CutoutVoxel) -> NodeId {
         self.graph.node_at(voxel).expect("targets and paths lie in the label")
     }
 
@@ -73,7 +71,7 @@ pub enum Reason {
 /// A voxel to trace a path from.
 #[derive(Clone, Copy)]
 pub struct Target {
-    pub voxel: [usize; 3],
+    pub voxel: CutoutVoxel,
     pub reason: Reason,
     /// A border target's depth within its face, or else 0.
     pub width: f32,
@@ -86,7 +84,7 @@ impl Target {
 }
 
 /// What one object's skeleton must have.
-pub struct Brief<'a> {
+pub struct ObjectToTrace<'a> {
     /// The deepest voxel, and its depth.
     pub deepest: ([usize; 3], f32),
     /// Border targets come first, from the widest down. The object was found from the first of those.
@@ -105,8 +103,8 @@ struct Growth {
 }
 
 impl Growth {
-    fn into_piece(self, brief: &Brief) -> Piece {
-        let asked_for = brief.targets.iter().filter(|target| !target.is_on_border());
+    fn into_piece(self, object: &ObjectToTrace) -> Piece {
+        let asked_for = object.targets.iter().filter(|target| !target.is_on_border());
         let targets = asked_for.map(|target| self.tree.vertex(target.voxel)).collect();
         Piece { skeleton: self.tree.skeleton, marks: Marks { targets, areas: Vec::new() }, ..Piece::default() }
     }
@@ -115,7 +113,7 @@ impl Growth {
 /// One thread's buffers. Most have an entry for each node of the label.
 #[derive(Default)]
 pub struct Tracer {
-    reach: reach::Reach,
+    from_root: distances::RootDistances,
     targets: targets::Targets,
     coarse: coarse::Coarse,
     fine: fine::Fine,
@@ -128,7 +126,7 @@ pub struct Tracer {
 impl Tracer {
     /// Starts on a label.
     pub fn reset(&mut self, scene: Scene) {
-        self.reach.reset(scene.graph.nodes.len(), scene.size);
+        self.from_root.reset(scene.graph.nodes.len(), scene.size);
         self.cover.reset(scene);
         self.goals.clear();
         self.goals.resize(scene.graph.nodes.len(), 0);
@@ -136,47 +134,47 @@ impl Tracer {
 
     /// Whether a node is in an object that has been found.
     pub fn has_found(&self, node: NodeId) -> bool {
-        self.reach.has_found(node)
+        self.from_root.has_found(node)
     }
 
     /// Turns to the object that holds a node, unless it has been found before.
     pub fn find_object(&mut self, scene: Scene, node: NodeId) -> bool {
-        let is_new = !self.reach.has_found(node);
+        let is_new = !self.from_root.has_found(node);
         if is_new {
-            self.reach.search(scene.graph, node);
+            self.from_root.search(scene.graph, node);
         }
         is_new
     }
 
     /// The nodes of the current object.
     pub fn object(&self) -> &[u32] {
-        &self.reach.order
+        &self.from_root.order
     }
 
     /// Traces the current object. The piece gets its tree, and the notes on that.
-    pub fn trace(&mut self, scene: Scene, request: &Request, brief: &Brief) -> Result<Piece, Error> {
-        let (root, targets) = self.choose_root(scene, brief);
-        let penalty = Penalty::new(request.params, brief.deepest.1, self.reach.farthest());
-        dispatch!(scene.level, simd => self.coarse.reset(simd, scene.graph, &self.reach, penalty));
+    pub fn trace(&mut self, scene: Scene, request: &Request, object: &ObjectToTrace) -> Result<Piece, Error> {
+        let (root, targets) = self.choose_root(scene, object);
+        let penalty = Penalty::new(request.params, object.deepest.1, self.from_root.farthest());
+        dispatch!(scene.level, simd => self.coarse.reset(simd, scene.graph, &self.from_root, penalty));
         if !request.fix_branching {
             self.coarse.search_all(scene.graph, scene.node_of(root));
         }
         let mut growth = self.start(scene, request, root, penalty);
 
         // One task would have no target on a narrow patch of a seam, so its path must not cover the true tips.
-        let narrow = NARROW * brief.targets.first().map_or(0.0, |widest| widest.width);
+        let narrow = NARROW * object.targets.first().map_or(0.0, |widest| widest.width);
         let is_late =
             |target: &&Target| target.reason == Reason::After || target.reason == Reason::Seam && target.width < narrow;
-        let tip = self.tip_beyond_seams(scene, brief);
+        let tip = self.tip_beyond_seams(scene, object);
         for target in targets.iter().filter(|target| !is_late(target)) {
             if target.reason != Reason::Border || growth.paths_left > 0 {
                 self.add_path(scene, request, &mut growth, target.voxel)?;
             }
         }
-        let is_covered = |&tip: &[usize; 3]| self.cover.uncovered[scene.node_of(tip)] >> brick::bit_of(tip) & 1 == 0;
+        let is_covered = |&tip: &CutoutVoxel| self.cover.uncovered[scene.node_of(tip)] >> brick::bit_of(tip) & 1 == 0;
         let covered_tip = tip.filter(is_covered);
         if growth.paths_left > 0 && self.needs_exact_tips() {
-            self.reach.refine(scene, root);
+            self.from_root.refine(scene, root);
         }
         self.add_farthest_paths(scene, request, &mut growth)?;
         request.count_noisy(growth.least_ball.is_some().into());
@@ -185,7 +183,7 @@ impl Tracer {
             self.add_path(scene, request, &mut growth, target)?;
         }
 
-        Ok(growth.into_piece(brief))
+        Ok(growth.into_piece(object))
     }
 
     /// Traces the object that was last traced once more, from the same root, for the case that it has a soma.
@@ -196,20 +194,20 @@ impl Tracer {
         &mut self,
         scene: Scene,
         request: &Request,
-        brief: &Brief,
-        root: [usize; 3],
+        object: &ObjectToTrace,
+        root: CutoutVoxel,
     ) -> Result<Piece, Error> {
-        let (params, nodes) = (request.params, &self.reach.order);
-        let least = params.soma_detect.max(BALL_RADIUS * brief.deepest.1);
+        let (params, nodes) = (request.params, &self.from_root.order);
+        let least = params.soma_detect.max(BALL_RADIUS * object.deepest.1);
         let most_beyond = params.soma_reach();
         nodes.iter().for_each(|&node| self.goals[node as NodeId] = 0);
         self.cover.undo(scene, nodes);
         let mut rim =
             dispatch!(scene.level, simd => thick::cover(simd, scene, nodes, least, most_beyond, &mut self.cover));
 
-        let penalty = Penalty::new(params, brief.deepest.1, self.reach.farthest());
+        let penalty = Penalty::new(params, object.deepest.1, self.from_root.farthest());
         let mut growth = Growth { most_beyond, ..self.start(scene, request, root, penalty) };
-        for target in brief.targets.iter().filter(|target| target.voxel != root) {
+        for target in object.targets.iter().filter(|target| target.voxel != root) {
             if target.reason != Reason::Border || growth.paths_left > 0 {
                 self.add_path(scene, request, &mut growth, target.voxel)?;
             }
@@ -231,23 +229,24 @@ impl Tracer {
         growth.paths_left = paths_left;
         self.add_farthest_paths(scene, request, &mut growth)?;
         let for_soma = Some((growth.tree.skeleton.vertices.len() - firm) as u32);
-        Ok(Piece { for_soma, ..growth.into_piece(brief) })
+        Ok(Piece { for_soma, ..growth.into_piece(object) })
     }
 
     /// The far end of an object that comes in through several patches of seams, and ends in this task. One task would
     /// have traced it, but here the paths between those patches may cover it.
-    fn tip_beyond_seams(&mut self, scene: Scene, brief: &Brief) -> Option<[usize; 3]> {
-        let on_border = || brief.targets.iter().filter(|target| target.is_on_border());
-        let reach = on_border().map(|target| self.reach.of_node(scene.node_of(target.voxel))).fold(0.0, f32::max);
+    fn tip_beyond_seams(&mut self, scene: Scene, object: &ObjectToTrace) -> Option<CutoutVoxel> {
+        let on_border = || object.targets.iter().filter(|target| target.is_on_border());
+        let to_seams =
+            on_border().map(|target| self.from_root.of_node(scene.node_of(target.voxel))).fold(0.0, f32::max);
         let ends_here = on_border().count() > 1
             && on_border().all(|target| target.reason == Reason::Seam)
-            && self.reach.farthest() > reach + brief.deepest.1;
-        ends_here.then(|| self.targets.reset(&self.reach))?;
+            && self.from_root.farthest() > to_seams + object.deepest.1;
+        ends_here.then(|| self.targets.reset(&self.from_root))?;
         self.farthest_uncovered(scene)
     }
 
     /// A tree that is only its root.
-    fn start(&mut self, scene: Scene, request: &Request, root: [usize; 3], penalty: Penalty) -> Growth {
+    fn start(&mut self, scene: Scene, request: &Request, root: CutoutVoxel, penalty: Penalty) -> Growth {
         self.goals[scene.node_of(root)] |= 1 << brick::bit_of(root);
         let paths_left = request.params.max_paths.unwrap_or(u32::MAX);
         Growth { tree: Tree::new(scene, root), penalty, paths_left, least_ball: None, most_beyond: f32::INFINITY }
@@ -255,11 +254,11 @@ impl Tracer {
 
     /// Traces from the farthest uncovered voxel, again and again.
     fn add_farthest_paths(&mut self, scene: Scene, request: &Request, growth: &mut Growth) -> Result<(), Error> {
-        self.targets.reset(&self.reach);
+        self.targets.reset(&self.from_root);
         for paths in 0..growth.paths_left as usize {
             let Some(target) = self.farthest_uncovered(scene) else { break };
             growth.least_ball =
-                growth.least_ball.or(noise::least_ball(paths, self.targets.passed(&self.reach), scene.size));
+                growth.least_ball.or(noise::least_ball(paths, self.targets.passed(&self.from_root), scene.size));
             self.add_path(scene, request, growth, target)?;
         }
         Ok(())
@@ -271,7 +270,7 @@ impl Tracer {
         scene: Scene,
         request: &Request,
         growth: &mut Growth,
-        target: [usize; 3],
+        target: CutoutVoxel,
     ) -> Result<(), Error> {
         request.check_cancelled()?;
         growth.paths_left = growth.paths_left.saturating_sub(1);
@@ -280,8 +279,8 @@ impl Tracer {
         } else {
             self.coarse.head_for_start(scene.graph, scene.node_of(target), &self.goals);
         }
-        let (reach, goals, coarse) = (&self.reach, &self.goals, &self.coarse.path);
-        let route = fine::Route { scene, reach, penalty: growth.penalty, goals, coarse };
+        let (from_root, goals, coarse) = (&self.from_root, &self.goals, &self.coarse.path);
+        let route = fine::Route { scene, from_root, penalty: growth.penalty, goals, coarse };
         dispatch!(scene.level, simd => self.fine.search(simd, route, target));
         growth.tree.graft(scene, &self.fine.path);
 
@@ -292,7 +291,7 @@ impl Tracer {
             let radius = (request.params.scale * depth + request.params.constant).min(depth + growth.most_beyond);
             self.balls.push((voxel, node, growth.least_ball.map_or(radius, |least| least.max(radius))));
         }
-        let is_exact = self.reach.is_refined || self.reach.order.len() <= SMALL_OBJECT_NODES;
+        let is_exact = self.from_root.is_refined || self.from_root.order.len() <= SMALL_OBJECT_NODES;
         dispatch!(scene.level, simd => self.cover.flood(simd, scene, &self.balls, is_exact));
         Ok(())
     }
@@ -300,31 +299,31 @@ impl Tracer {
     /// Whether much is left for the farthest voxels to decide, as in sheets and small objects. Only there does it pay
     /// to measure voxel by voxel, which doubles the object's time.
     fn needs_exact_tips(&self) -> bool {
-        let nodes = &self.reach.order;
+        let nodes = &self.from_root.order;
         let uncovered = nodes.iter().filter(|&&node| self.cover.uncovered[node as NodeId] != 0).count();
         nodes.len() <= MOST_REFINED_NODES && uncovered * 8 > nodes.len()
     }
 
-    /// Leaves `reach` measured from the root, and returns the root and the other targets.
-    fn choose_root<'a>(&mut self, scene: Scene, brief: &Brief<'a>) -> ([usize; 3], &'a [Target]) {
-        let root = match brief.targets {
+    /// Leaves `from_root` measured from the root, and returns the root and the other targets.
+    fn choose_root<'a>(&mut self, scene: Scene, object: &ObjectToTrace<'a>) -> ([usize; 3], &'a [Target]) {
+        let root = match object.targets {
             [first, others @ ..] if first.is_on_border() => return (first.voxel, others),
             _ => {
                 if self.needs_exact_tips() {
-                    let first = self.reach.order[0] as NodeId;
-                    self.reach.refine(scene, scene.graph.voxel(first, scene.graph.nodes[first].mask));
+                    let first = self.from_root.order[0] as NodeId;
+                    self.from_root.refine(scene, scene.graph.voxel(first, scene.graph.nodes[first].mask));
                 }
-                self.targets.reset(&self.reach);
-                self.farthest_uncovered(scene).unwrap_or(brief.deepest.0)
+                self.targets.reset(&self.from_root);
+                self.farthest_uncovered(scene).unwrap_or(object.deepest.0)
             }
         };
-        if self.reach.is_refined || self.reach.order[0] as NodeId != scene.node_of(root) {
-            self.reach.search_again(scene.graph, scene.node_of(root));
+        if self.from_root.is_refined || self.from_root.order[0] as NodeId != scene.node_of(root) {
+            self.from_root.search_again(scene.graph, scene.node_of(root));
         }
-        (root, brief.targets)
+        (root, object.targets)
     }
 
-    fn farthest_uncovered(&mut self, scene: Scene) -> Option<[usize; 3]> {
-        dispatch!(scene.level, simd => self.targets.farthest(simd, scene.graph, &self.reach, &self.cover.uncovered))
+    fn farthest_uncovered(&mut self, scene: Scene) -> Option<CutoutVoxel> {
+        dispatch!(scene.level, simd => self.targets.farthest(simd, scene.graph, &self.from_root, &self.cover.uncovered))
     }
 }

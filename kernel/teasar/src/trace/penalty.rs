@@ -20,7 +20,7 @@ pub struct Penalty {
     per_depth: f32,
     /// In a thick object, the same for a depth of `soma_detect`.
     per_thin_depth: Option<f32>,
-    per_reach: f32,
+    per_distance: f32,
 }
 
 impl Penalty {
@@ -31,19 +31,19 @@ impl Penalty {
             // The platform's own `pow` may differ in the last bit from one machine to the next.
             per_depth: 1.0 / libm::powf(deepest, 1.01).max(deepest),
             per_thin_depth: (deepest > params.soma_detect).then(|| params.soma_detect.recip()),
-            per_reach: 1.0 / farthest,
+            per_distance: 1.0 / farthest,
         }
     }
 
     /// The costs of voxels with these squared depths and distances from the root.
     #[inline(always)]
-    pub fn of<S: Simd>(&self, squared: f32x16<S>, reach: f32x16<S>) -> f32x16<S> {
+    pub fn of<S: Simd>(&self, squared: f32x16<S>, from_root: f32x16<S>) -> f32x16<S> {
         let depth = squared.sqrt();
         let mut penalty = self.power((-depth * self.per_depth + 1.0).max(0.0));
         if let Some(per_depth) = self.per_thin_depth {
             penalty = penalty * THICK_SHARE + self.power((-depth * per_depth + 1.0).max(0.0));
         }
-        penalty + (reach * self.per_reach + LEAST)
+        penalty + (from_root * self.per_distance + LEAST)
     }
 
     /// `scale` × `base` ^ `exponent`, by squares for the whole part and square roots for the fraction.

@@ -5,10 +5,11 @@
 
 use std::collections::BinaryHeap;
 
+use cutout::CutoutVoxel;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::reach::Reach;
+use super::distances::RootDistances;
 use crate::graph::{Graph, NodeId};
 
 /// A distance's bits, which sort as it does, its node, and the bit of its voxel.
@@ -22,15 +23,15 @@ pub struct Targets {
 }
 
 impl Targets {
-    /// Starts on the object that `reach` last searched.
-    pub fn reset(&mut self, reach: &Reach) {
-        self.unseen = reach.order.len();
+    /// Starts on the object that `from_root` last searched.
+    pub fn reset(&mut self, from_root: &RootDistances) {
+        self.unseen = from_root.order.len();
         self.candidates.clear();
     }
 
     /// How many nodes are about as far as the last target, or farther.
-    pub fn passed(&self, reach: &Reach) -> usize {
-        reach.order.len() - self.unseen
+    pub fn passed(&self, from_root: &RootDistances) -> usize {
+        from_root.order.len() - self.unseen
     }
 
     /// The farthest of the voxels that `uncovered` has for each node.
@@ -39,13 +40,13 @@ impl Targets {
         &mut self,
         simd: S,
         graph: &Graph,
-        reach: &Reach,
+        from_root: &RootDistances,
         uncovered: &[u64],
-    ) -> Option<[usize; 3]> {
+    ) -> Option<CutoutVoxel> {
         loop {
             let best = self.candidates.peek().map_or(0.0, |candidate| f32::from_bits(candidate.0));
-            let node = match reach.order[..self.unseen].last().map(|&node| node as NodeId) {
-                Some(node) if uncovered[node] == 0 || reach.bound(node) > best => {
+            let node = match from_root.order[..self.unseen].last().map(|&node| node as NodeId) {
+                Some(node) if uncovered[node] == 0 || from_root.bound(node) > best => {
                     self.unseen -= 1;
                     node
                 }
@@ -59,7 +60,7 @@ impl Targets {
                 }
             };
             if uncovered[node] != 0 {
-                let (distance, voxels) = reach.of_voxels(simd, graph, node).peak(uncovered[node]);
+                let (distance, voxels) = from_root.of_voxels(simd, graph, node).peak(uncovered[node]);
                 self.candidates.push((distance.to_bits(), node as u32, voxels.trailing_zeros() as u8));
             }
         }

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
+use cutout::CutoutVoxel;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use skeleton::{Skeleton, Voxel};
+use skeleton::Skeleton;
 
 use super::{Scene, cover::Cover};
 use crate::{block::Block, graph::NodeId};
@@ -22,7 +23,7 @@ pub fn cover<S: Simd>(
     least: f32,
     margin: f32,
     cover: &mut Cover,
-) -> Vec<[usize; 3]> {
+) -> Vec<CutoutVoxel> {
     let graph = scene.graph;
     // A ball that lies this much deeper than the least reaches no farther than those around it.
     let inner = least + 2.0 * crate::brick::SIDE as f32 * scene.size.iter().map(|size| size * size).sum::<f32>().sqrt();
@@ -53,11 +54,11 @@ pub fn cover<S: Simd>(
 }
 
 /// Drops the voxels of `rim` that the vertices of a tree from number `first` on stand for.
-pub fn drop_near_paths(rim: &mut Vec<[usize; 3]>, tree: &Skeleton, first: usize, least: f32, size: [f32; 3]) {
+pub fn drop_near_paths(rim: &mut Vec<CutoutVoxel>, tree: &Skeleton, first: usize, least: f32, size: [f32; 3]) {
     let deep = tree.vertices[first..].iter().zip(&tree.radii[first..]).filter(|(_, depth)| **depth > least);
     // Neighbouring vertices stand for nearly the same.
-    for (Voxel(vertex), depth) in deep.rev().step_by(8) {
-        let along = |voxel: &[usize; 3], axis: usize| (voxel[axis] as i32 - vertex[axis]) as f32 * size[axis];
+    for (vertex, depth) in deep.rev().step_by(8) {
+        let along = |voxel: &CutoutVoxel, axis: usize| (voxel[axis] as i32 - vertex[axis]) as f32 * size[axis];
         rim.retain(|voxel| (0..3).map(|axis| along(voxel, axis).powi(2)).sum::<f32>() > (PATH_DEPTHS * depth).powi(2));
     }
 }

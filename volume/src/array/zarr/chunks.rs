@@ -15,7 +15,7 @@ use crate::axes::Axes;
 use crate::codec::{self, Window};
 use crate::grid::{Cell, Grid};
 use crate::part::download_extents;
-use crate::{Part, Reader, Region, Result, metadata};
+use crate::{GlobalBox, Part, Reader, Result, metadata};
 
 pub(super) struct Chunks {
     axes: Axes,
@@ -99,7 +99,7 @@ impl Chunks {
         let layout =
             Layout { layers: Layers::new(codecs)?, element, strides: axes.pick(&strides, 0), size: size as usize };
         let in_space = |sides: &[u64]| axes.pick(sides, 1).map(|side| side as usize);
-        let grid = Grid { bounds: Region::new([0; 3], in_space(&array.shape)), chunk_shape: in_space(&shape) };
+        let grid = Grid { bounds: GlobalBox::new([0; 3], in_space(&array.shape)), chunk_shape: in_space(&shape) };
         Ok(Self { axes, grid, shape, keys, shards, fill, layout: Arc::new(layout) })
     }
 
@@ -125,20 +125,18 @@ impl Chunks {
 
 impl Layout {
     fn decode(&self, stored: &[u8], window: Window, buffer: &mut Vec<u8>) -> codec::Result<Cutout> {
-        let needed = window.reach(self.strides.map(isize::unsigned_abs), self.element);
-        let bytes = self.layers.peel(stored, self.size, needed, buffer)?;
+        let layout = Dense { bytes: &[], first: 0, shape: window.chunk, strides: self.strides, element: self.element };
+        let bytes = self.layers.peel(stored, self.size, window.bytes_needed(layout), buffer)?;
         if bytes.len() != self.size {
             return Err(codec::Error::Size { found: bytes.len(), expected: self.size });
         }
-        let dense =
-            Dense { bytes: &bytes, first: 0, shape: window.chunk, strides: self.strides, element: self.element };
-        Ok(dense.crop(window.from, window.shape).to_cutout()?)
+        Ok(Dense { bytes: &bytes, ..layout }.crop(window.from, window.shape).to_cutout()?)
     }
 }
 
 #[async_trait::async_trait]
 impl Reader for Chunks {
-    async fn fetch(&self, store: &Store, region: Region) -> Result<Vec<Part>> {
+    async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
         let cells = self.grid.cells(region);
         let index = |cell: &Cell| self.axes.spread(cell.index, self.shape.len());
         let key = |index: &[u64]| self.keys.encode(index).as_str().to_owned();

@@ -5,10 +5,11 @@ mod description;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use cutout::{Cutout, Dense, Element};
 use description::Description;
+use parking_lot::Mutex;
 use tiff::TiffError;
 use tiff::decoder::ChunkType;
 use tiff::tags::{ByteOrder, Tag};
@@ -154,7 +155,7 @@ impl Kind {
 
 impl Pages {
     fn decode(&self, window: Window, buffer: &mut Vec<u8>) -> codec::Result<Cutout> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || self.idle.lock();
         let decoder = idle().pop();
         let mut decoder = decoder.map_or_else(|| new_decoder(&self.file), Ok)?;
         decoder.seek_to_image(self.numbers[window.from[2]])?;

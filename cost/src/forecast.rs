@@ -1,0 +1,226 @@
+//! From what the forge will read and make, to the tasks and requests of every phase.
+
+use fragment::Geometry;
+use merge::{Cells, FragmentSizes, Settings, Step};
+use store::Counts;
+use tasks::{Phase, timing::WATCH_INTERVAL};
+
+use crate::KEYS_A_PAGE;
+use crate::advice::advise;
+use crate::{Error, Estimate, Layout, PhaseLoad, Requests, Sample, Scenario, Workload};
+
+/// The same task's CPU time varies by about this share from run to run.
+const TIMING_ERROR: f64 = 0.08;
+/// A task reads its chunks of a sharded volume in up to 32 ranges, after two indexes of each of eight shards.
+const SHARDED_GETS: (f64, f64) = (32.0, 16.0);
+/// CPU seconds that no sample measures: the queue, the markers and the files of one task...
+const TASK_SECONDS: f64 = 0.002;
+/// ...starting the program, and writing the report...
+const JOB_SECONDS: f64 = 0.03;
+/// ...unpacking, sorting and packing a byte of records...
+const REGROUP_SECONDS: f64 = 12e-9;
+/// ...a record's row in a `.spatial` file, and its rows in the index.
+const SPATIAL_SECONDS: f64 = 1e-6;
+const INDEX_SECONDS: f64 = 1.1e-6;
+/// A record's bytes in a merge task's own file, in a `.spatial` file and in the index.
+const SUMMARY_BYTES: f64 = 40.0;
+const SPATIAL_BYTES: f64 = 60.0;
+const INDEX_BYTES: f64 = 80.0;
+
+/// A job, as far as its price depends on it.
+#[derive(Clone, Debug)]
+pub struct Forecast {
+    /// What it has to do.
+    pub workload: Workload,
+    /// How its input is stored and cut.
+    pub layout: Layout,
+}
+
+/// One forge task that was run as a sample.
+#[derive(Clone, Copy, Debug)]
+pub struct Trial {
+    /// What it took to download, decode and skeletonize.
+    pub cpu_seconds: f64,
+    /// The requests for its chunks.
+    pub requests: Counts,
+    /// The size of its fragment.
+    pub fragment_bytes: usize,
+}
+
+/// Sums over all forge tasks.
+struct Totals {
+    forge_seconds: f64,
+    input_gets: f64,
+    input_bytes: f64,
+    fragment_bytes: f64,
+    unpacked_bytes: f64,
+    records: f64,
+    merge_seconds: f64,
+    skeletons: f64,
+    skeleton_bytes: f64,
+}
+
+/// A volume that need not exist.
+#[derive(Clone, Copy, Debug)]
+pub struct WhatIf {
+    /// Its voxels, at the mip to skeletonize.
+    pub size: [u32; 3],
+    /// A chunk's voxels.
+    pub chunk: [u32; 3],
+    /// Whether many chunks share a file.
+    pub sharded: bool,
+    /// The CPU time to decode and skeletonize a task of the full shape.
+    pub task_seconds: f64,
+    /// Whether it lies in Google Cloud, and not beside the fleet.
+    pub in_google_cloud: bool,
+}
+
+impl WhatIf {
+    /// The voxel of the mouse cortex whose density a what-if assumes, in nm.
+    pub const RESOLUTION: [f64; 3] = [32.0, 32.0, 40.0];
+    /// The usual chunk.
+    pub const CHUNK: [u32; 3] = [128, 128, 64];
+}
+
+impl Forecast {
+    /// Prices the job, and advises on what dominates.
+    pub fn price(&self, scenario: &Scenario) -> Result<Estimate, Error> {
+        let estimate = Estimate::new(&self.workload, scenario)?;
+        Ok(Estimate { advice: advise(&estimate, &self.layout), ..estimate })
+    }
+
+    /// Scales the trials of a sample to the whole job. Some of their fragments were `merged`, in that many CPU seconds.
+    pub fn from_trials(
+        layout: Layout,
+        settings: &Settings,
+        sample: &Sample,
+        trials: &[Trial],
+        merged: (merge::Sample, f64),
+    ) -> Self {
+        let (geometry, (merged, merge_seconds)) = (layout.geometry, merged);
+        let values = |value: fn(&Trial) -> f64| trials.iter().map(value).collect::<Vec<_>>();
+        let voxels = |task| geometry.task_box(task).voxels.count() as f64;
+        let all_voxels = (0..geometry.task_count() as u32).map(voxels).sum();
+        let by_voxels = |value| sample.total(&values(value), voxels, all_voxels);
+        let alone = |task| Geometry { forged: geometry.task_box(task).voxels, ..geometry };
+        let chunks = |task| Layout { geometry: alone(task), ..layout }.chunks_read();
+        let by_chunks = |value| sample.total(&values(value), chunks, layout.chunks_read());
+        let (cpu, gets) = (by_voxels(|trial| trial.cpu_seconds), by_chunks(|trial| trial.requests.gets as f64));
+        let bytes = by_chunks(|trial| trial.requests.bytes_read as f64);
+        let fragment_bytes = by_voxels(|trial| trial.fragment_bytes as f64).value;
+        let scale = fragment_bytes / merged.file_bytes as f64;
+        let totals = Totals {
+            forge_seconds: cpu.value,
+            input_gets: gets.value,
+            input_bytes: bytes.value,
+            fragment_bytes,
+            unpacked_bytes: merged.unpacked_bytes as f64 * scale,
+            records: merged.records as f64 * scale,
+            // Repairing seams about doubles a merge, and few of a sampled task's neighbours are in the sample.
+            merge_seconds: merge_seconds * (2.0 * scale - 1.0),
+            skeletons: merged.report.skeletons as f64 * scale,
+            skeleton_bytes: merged.report.bytes as f64 * scale,
+        };
+        let (cpu_error, get_error, byte_error) = (cpu.error.hypot(TIMING_ERROR), gets.error, bytes.error);
+        let mut workload = Workload { cpu_error, get_error, byte_error, ..totals.workload(&geometry, settings) };
+        workload.phases[0].lengths =
+            values(|trial| trial.cpu_seconds).into_iter().zip(sample.shares(trials.len())).collect();
+        Self { workload, layout }
+    }
+
+    /// The job on a volume that is as dense throughout as mouse cortex.
+    pub fn what_if(what_if: WhatIf, geometry: Geometry, settings: &Settings) -> Self {
+        let (WhatIf { size, chunk, sharded, task_seconds, .. }, shape) = (what_if, geometry.shape);
+        let (layout, tasks) = (Layout { geometry, chunk, sharded }, geometry.task_count() as f64);
+        let voxels = |sides: [u32; 3]| sides.into_iter().map(f64::from).product::<f64>();
+        let (cubes, chunks) = (voxels(size) / voxels([512; 3]), layout.chunks_read());
+        let (ranges, indexes) = SHARDED_GETS;
+        let forge_seconds = task_seconds * voxels(size) / voxels(shape);
+        let totals = Totals {
+            forge_seconds,
+            input_gets: if sharded { chunks.min(tasks * ranges) + tasks * indexes } else { chunks },
+            input_bytes: chunks * voxels(chunk) * 0.06,
+            fragment_bytes: cubes * 2e6,
+            unpacked_bytes: cubes * 2.8e6,
+            records: cubes * 6500.0,
+            merge_seconds: forge_seconds * 0.1,
+            skeletons: cubes * 5000.0,
+            skeleton_bytes: cubes * 10e6,
+        };
+        Self { workload: totals.workload(&geometry, settings), layout }
+    }
+}
+
+/// The step of the merge that a phase runs. Those lie between the first phase and the last, in the same order.
+pub fn merge_step(phase: Phase) -> Option<Step> {
+    Phase::ALL[1..].iter().zip(Step::ALL).find_map(|(&other, step)| (other == phase).then_some(step))
+}
+
+impl Totals {
+    /// Makes the plan that the merge would make, and counts what each of its tasks reads and writes.
+    fn workload(&self, geometry: &Geometry, settings: &Settings) -> Workload {
+        let (forges, stored, records) = (geometry.task_count(), self.fragment_bytes.max(1.0), self.records);
+        let sizes = vec![(stored / forges as f64).ceil() as u64; forges as usize];
+        let forged = FragmentSizes { sizes, expansion: self.unpacked_bytes / stored, records_a_byte: records / stored };
+        let plan = merge::Plan::new(&forged, settings);
+        let count = |phase| match merge_step(phase) {
+            Some(step) => plan.task_count(step).into(),
+            None if phase == Phase::Forge => forges,
+            None => 1,
+        };
+        let [n, groups, merges, spatials] =
+            [Phase::Forge, Phase::Regroup, Phase::Merge, Phase::Spatial].map(|phase| count(phase) as f64);
+        let (summaries, index_bytes) = (records * SUMMARY_BYTES, records * INDEX_BYTES);
+        let files = if settings.unsharded { self.skeletons } else { f64::from(1 << plan.sharding.shard_bits) };
+        // A section takes a second request unless it came with its file's table.
+        let section = if summaries / merges > 32e3 { 2.0 } else { 1.0 };
+        let (slices, notes) = if groups > 0.0 { (merges * (groups + section), groups * 2.0) } else { (n, n) };
+
+        let phase = |phase: Phase| {
+            // CPU seconds; GETs, PUTs and LISTs besides each task's own output; bytes read and written.
+            let (seconds, [gets, puts, lists], [bytes_read, bytes_written]) = match phase {
+                Phase::Forge => (self.forge_seconds, [0.0; 3], [0.0, stored]),
+                Phase::Plan => (0.0, [n.min(merge::PLAN_SAMPLES as f64), 0.0, (n / KEYS_A_PAGE).ceil()], [0.0; 2]),
+                Phase::Regroup => (self.unpacked_bytes * REGROUP_SECONDS, [n, 0.0, 0.0], [stored; 2]),
+                Phase::Collate => (0.0, [groups, 0.0, 0.0], [40.0 * groups * merges; 2]),
+                Phase::Merge => (self.merge_seconds, [slices, files, 0.0], [stored, self.skeleton_bytes + summaries]),
+                Phase::Spatial => (
+                    records * SPATIAL_SECONDS,
+                    [spatials * merges * section, Cells(geometry).count() as f64, 0.0],
+                    [summaries / 2.0, records * SPATIAL_BYTES + summaries / 2.0],
+                ),
+                Phase::Publish => (0.0, [2.0 + merges * (1.0 + section), 1.0, 2.0], [0.0; 2]),
+                Phase::Index => (
+                    records * INDEX_SECONDS,
+                    [(spatials + merges) * section, (index_bytes / 16e6).floor(), 0.0],
+                    [summaries, index_bytes],
+                ),
+                Phase::Finish => (JOB_SECONDS, [notes + merges, 0.0, 1.0], [0.0; 2]),
+            };
+            let (tasks, is_forge) = (count(phase) as f64, phase == Phase::Forge);
+            // Each task asks whether its output exists. A later one also asks whether the job is open, at its start
+            // and while it runs, and reads the plan, as do the looks at its phase.
+            let checks = if is_forge {
+                tasks
+            } else {
+                5.0 * tasks + (2.0 * seconds / WATCH_INTERVAL.as_secs_f64()).floor() + 3.0
+            };
+            let input = Requests { gets: self.input_gets, bytes_read: self.input_bytes, ..Requests::default() };
+            PhaseLoad {
+                name: phase.to_string(),
+                tasks: count(phase),
+                cpu_seconds: seconds + tasks * TASK_SECONDS,
+                lengths: Vec::new(),
+                downloads_ahead: is_forge,
+                input: if is_forge { input } else { Requests::default() },
+                output: Requests { gets: gets + checks, puts: puts + tasks, lists, bytes_read, bytes_written },
+            }
+        };
+        Workload {
+            phases: Phase::ALL.into_iter().filter(|&phase| count(phase) > 0).map(phase).collect(),
+            result_bytes: self.skeleton_bytes + records * SPATIAL_BYTES + index_bytes,
+            scratch_bytes: plan.scratch_bytes,
+            ..Workload::default()
+        }
+    }
+}

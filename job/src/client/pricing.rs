@@ -1,0 +1,109 @@
+//! Estimates a job, and stores it with its prices and its budget.
+
+use std::sync::Arc;
+
+use cost::{Billing, Estimate, Forecast, Place, Prices, Scenario, WhatIf};
+use fleet::Needs;
+use fragment::Geometry;
+use store::Location;
+
+use super::{Client, Event};
+use crate::{CostOptions, Error, Job, Plan, Request, Result, SharedQueue, budget, cost_options::check_positive};
+
+/// The seconds of sampling for an estimate on its own, and for one that keeps a user waiting to submit.
+const SAMPLE_SECONDS: [f64; 2] = [60.0, 20.0];
+/// Before a job, one task in this many is sampled...
+const SAMPLE_SHARE: u64 = 10;
+/// ...within these counts, so that a sparse volume's quick tasks do not use up the whole time.
+const SAMPLE_TASKS: [u64; 2] = [4, 64];
+
+impl Client {
+    /// Skeletonizes a sample of the job's cutouts, and prices the whole. It writes nothing.
+    pub async fn estimate(&self, request: Request, costs: &CostOptions) -> Result<Estimate> {
+        let (machine, plan) = (self.machine()?, Plan::new(request).await?);
+        // The result cannot go to a web server, so it is priced as if it were beside the fleet.
+        let out = if plan.out.is_read_only() { Location::from_path(".")? } else { plan.out.clone() };
+        let scenario =
+            costs.scenario(Prices::USUAL_TARGET, machine.threads.count(), &plan.spec.source.location, &out)?;
+        Ok(plan.forecast(&machine, costs.sampling(SAMPLE_SECONDS[0], usize::MAX)).await?.price(&scenario)?)
+    }
+
+    /// Prices the job that `request` would be on a volume that need not exist. Its source is never opened.
+    pub fn estimate_what_if(&self, what_if: WhatIf, request: &Request, costs: &CostOptions) -> Result<Estimate> {
+        request.merge.validate()?;
+        check_positive("task-seconds", Some(what_if.task_seconds), 1e9)?;
+        for (flag, sides) in [("size", what_if.size), ("chunk-size", what_if.chunk), ("shape", request.shape)] {
+            sides.iter().try_for_each(|&side| check_positive(flag, Some(side.into()), i32::MAX.into()))?;
+        }
+        let geometry =
+            Geometry::new(what_if.size, request.source.resolution.unwrap_or(WhatIf::RESOLUTION), request.shape);
+        geometry.check_shape().map_err(|problem| Error::Flag("shape", problem))?;
+        let (volume, threads) = (&request.source.location, self.machine()?.threads.count());
+        let scenario = costs.scenario(Prices::USUAL_TARGET, threads, volume, request.out.as_ref().unwrap_or(volume))?;
+        let input = if what_if.in_google_cloud { Place::Cloud("google") } else { scenario.input };
+        Ok(Forecast::what_if(what_if, geometry, &request.merge).price(&Scenario { input, ..scenario })?)
+    }
+
+    /// Stores a job to run on this machine, or finds it there. It is estimated only if it has a budget or a target.
+    pub async fn begin(&self, request: Request, costs: &CostOptions) -> Result<Arc<Job>> {
+        let plan = Plan::new(request).await?;
+        if costs.budget.is_none() && costs.target.is_none() {
+            return Job::begin(plan).await;
+        }
+        self.begin_priced(plan, costs, None).await
+    }
+
+    /// Estimates and stores a job for this queue, or finds it there. Nothing is written for one that its budget or
+    /// the queue's workers rule out.
+    pub async fn begin_for(&self, queue: &SharedQueue, request: Request, costs: &CostOptions) -> Result<Arc<Job>> {
+        let plan = Plan::new(request).await?;
+        queue.check_access(&plan.spec.source.location, &plan.out)?;
+        queue.fleet.iter().try_for_each(|(_, fleet)| crate::check_fleet(fleet, &plan))?;
+        queue.open().await?;
+        self.begin_priced(plan, costs, Some(queue)).await
+    }
+
+    async fn begin_priced(&self, plan: Plan, costs: &CostOptions, queue: Option<&SharedQueue>) -> Result<Arc<Job>> {
+        let (machine, target) = (self.machine()?, queue.map_or(Prices::LOCAL_TARGET, SharedQueue::target));
+        let mut scenario = costs.scenario(target, machine.threads.count(), &plan.spec.source.location, &plan.out)?;
+        let fleet = queue.and_then(|queue| queue.fleet.as_ref()).map(|(_, fleet)| fleet);
+        if let Some((fleet, target)) = fleet.zip(scenario.prices.targets.get_mut(&scenario.target)) {
+            let sizes = [fleet.threads, fleet.threads.saturating_mul(fleet.max_workers)];
+            [target.vcpus, target.most_vcpus] = sizes.map(|count| count.clamp(1, 1 << 20) as u32);
+        }
+        // `Job::begin` names whatever is wrong with the folder.
+        if let Ok(job) = Job::open(&plan.out).await
+            && (costs.budget.is_none() || job.spec().forge != plan.spec.forge || job.billing().await?.is_some())
+        {
+            let job = Job::begin(plan).await?;
+            if costs.budget.is_some() && budget::replace(&job, costs.budget).await? {
+                tasks::reopen(&job.folder).await?;
+            }
+            return Ok(job);
+        }
+        let most_tasks = (plan.spec.forge.geometry.task_count() / SAMPLE_SHARE).clamp(SAMPLE_TASKS[0], SAMPLE_TASKS[1]);
+        let estimate = match plan.forecast(&machine, costs.sampling(SAMPLE_SECONDS[1], most_tasks as usize)).await {
+            Ok(forecast) => Some(forecast.price(&scenario)?),
+            Err(error) if costs.budget.is_some() => return Err(error),
+            // The workers may have rights or memory that this machine lacks, and a bad chunk stops only its own tasks.
+            Err(error) => {
+                self.tell(Event::Warning(format!("there is no estimate, since a sampled task failed: {error}")));
+                None
+            }
+        };
+        if let Some(estimate) = &estimate {
+            self.tell(Event::Estimated(estimate));
+            costs.check(estimate)?;
+            fleet.iter().try_for_each(|fleet| fleet.check_size(needs(estimate)))?;
+        }
+        let (job, rates, estimate) = (Job::begin(plan).await?, scenario.rates()?, estimate.as_ref().map(Into::into));
+        job.set_billing(&Billing { budget_usd: costs.budget, target: scenario.target, rates, estimate }).await?;
+        Ok(job)
+    }
+}
+
+fn needs(estimate: &Estimate) -> Needs {
+    let index = estimate.phases.iter().find(|phase| phase.name == tasks::Phase::Index.to_string());
+    let index_seconds = index.map_or(0.0, |index| index.wall_seconds);
+    Needs { task_seconds: estimate.slowest_task_seconds, disk: estimate.scratch_bytes, index_seconds, memory: 0 }
+}

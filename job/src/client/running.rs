@@ -1,0 +1,99 @@
+//! Carries a stored job to its end: here, or by the workers of a queue.
+
+use std::{sync::Arc, time::Duration};
+
+use queue::{Queue, SqliteQueue};
+use tasks::{Outcome, Part, Phase, Worker, WorkerOptions, timing::DEFAULT_LEASE};
+
+use super::{Client, Event};
+use crate::{Error, Job, Report, Result, Runner, SharedQueue, report};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
+
+/// A job that is done.
+pub struct Finished {
+    /// What it made.
+    pub report: Report,
+    /// Whether it was done before this call.
+    pub was_done: bool,
+}
+
+/// A job that is on a queue.
+pub struct Submitted {
+    /// The phase that it is in.
+    pub phase: Phase,
+    /// That phase's tasks that have yet to run.
+    pub tasks_left: u32,
+    /// How many workers the queue's fleet has been set to, if it is one that needs waking and was woken.
+    pub workers: Option<u64>,
+}
+
+impl Client {
+    /// Runs what is left of a job on this machine, unless `stop` completes first. One that has failed is tried again.
+    pub async fn run(&self, job: &Arc<Job>, stop: impl Future<Output = ()>) -> Result<Finished> {
+        match tasks::tidy_if_ended(&**job).await?.outcome() {
+            // A `--link` that came late is all that is left to do.
+            Some(Outcome::Done) => {
+                let report = Report { link: job.link().await?, ..report::read_finished(job).await? };
+                return Ok(Finished { report, was_done: true });
+            }
+            Some(Outcome::Failed) => tasks::reopen(&job.folder).await?,
+            _ => {}
+        }
+        self.tell(Event::Starting(job));
+        // Storage says what is left to do, so with a queue in memory a run that was killed leaves no lease to wait out.
+        let (queue, mut was_stopped) = (Arc::new(SqliteQueue::in_memory()?), false);
+        if tasks::submit(&**job, &*queue, None).await?.is_some() {
+            let worker =
+                self.worker(queue, WorkerOptions { lease: DEFAULT_LEASE, exit_when_done: true, shared_queue: None })?;
+            worker.adopt(job.clone());
+            let latest = worker.progress();
+            let mut run = std::pin::pin!(worker.run(async { ((), was_stopped) = (stop.await, true) }));
+            while tokio::time::timeout(PROGRESS_INTERVAL, &mut run).await.ok().transpose()?.is_none() {
+                let progress = latest.borrow().clone();
+                progress.inspect(|progress| self.tell(Event::Running(progress)));
+            }
+        }
+        match job.folder.state().await?.outcome() {
+            Some(Outcome::Done) => Ok(Finished { report: report::read_finished(job).await?, was_done: false }),
+            _ if was_stopped => Err(Error::Interrupted),
+            _ => Err(job.status().await?.error(job.location())),
+        }
+    }
+
+    /// Puts what is left of a job on a queue, and wakes its fleet. `None` if the job is done.
+    pub async fn submit(&self, job: &Job, queue: &SharedQueue) -> Result<Option<Submitted>> {
+        self.tell(Event::Starting(job));
+        let submitted = tasks::submit(job, &*queue.open().await?, Some(&queue.address.to_string())).await?;
+        let Some(progress) = submitted else { return Ok(None) };
+        let (tasks_left, mut workers) = (progress.tasks - progress.done - progress.failed, None);
+        if let Some(error) = &queue.unreadable_tags {
+            self.tell(Event::Warning(format!("no workers will be woken: {error}")));
+        }
+        if let Some((aws, fleet)) = &queue.fleet {
+            let estimate = job.billing().await?.and_then(|billing| billing.estimate);
+            match fleet.wake(aws, estimate.map_or(tasks_left, |it| it.vcpus.min(tasks_left)).into()).await {
+                Ok(woken) => workers = woken,
+                Err(error) => self.tell(Event::Warning(format!(
+                    "the fleet's alarms will start it, up to 15 minutes late, since {error}"
+                ))),
+            }
+        }
+        Ok(Some(Submitted { phase: progress.phase, tasks_left, workers }))
+    }
+
+    /// A worker on this machine, for every job on a queue. It has not started.
+    pub fn worker(&self, queue: Arc<dyn Queue>, options: WorkerOptions) -> Result<Arc<Worker<Runner>>> {
+        let runner = Runner::new(self.machine()?);
+        tracing::info!(queue = options.shared_queue, threads = tasks::Runner::threads(&runner), "working");
+        Ok(Worker::new(queue, runner.into(), options))
+    }
+
+    /// Runs one share of a phase with no queue. It fails unless every task of that is done, so that a cluster's
+    /// scheduler can hold back the next phase.
+    pub async fn run_part(&self, job: &Arc<Job>, phase: Phase, part: Part, lease: Duration) -> Result {
+        let options = WorkerOptions { lease, exit_when_done: true, shared_queue: None };
+        let failed = self.worker(Arc::new(SqliteQueue::in_memory()?), options)?.run_part(job, phase, part).await?;
+        if failed.is_empty() { Ok(()) } else { Err(job.status().await?.error(job.location())) }
+    }
+}

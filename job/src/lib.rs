@@ -1,0 +1,66 @@
+//! Plans, estimates, runs and manages a job, and reads its result. The command and the Python package are thin on top.
+//!
+//! ```no_run
+//! use skelfleet_job::{Client, CostOptions, Request, Skeletons, Source};
+//!
+//! # async fn example() -> skelfleet_job::Result<()> {
+//! let mut request = Request::new(Source::parse("s3://lab/segmentation")?);
+//! request.labels = Some(vec![7, 12]);
+//!
+//! let (client, costs) = (Client::default(), CostOptions::default());
+//! println!("about ${:.2}", client.estimate(request.clone(), &costs).await?.total_usd);
+//! let job = client.begin(request, &costs).await?;
+//! let finished = client.run(&job, std::future::pending()).await?;
+//! println!("{} skeletons", finished.report.result.skeletons);
+//!
+//! let neuron = Skeletons::open(&job.location().to_string()).await?.get(7).await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! | to | call |
+//! |---|---|
+//! | check a request, and write nothing | [`Plan::new`] |
+//! | price it | [`Client::estimate`], [`Client::estimate_what_if`] |
+//! | run it on this machine | [`Client::begin`], then [`Client::run`] |
+//! | leave it to workers | [`Client::begin_for`], then [`Client::submit`] |
+//! | merge kept fragments with other settings | [`Job::begin_merge`], then `run` or `submit` |
+//! | go on with a job that ended short | [`Job::retry`], then `run` or `submit` |
+//! | watch, stop or remove it | [`Job::open`], then [`Job::status`], [`Job::cancel`] or [`Job::clean`] |
+//! | be a worker | [`Client::worker`], [`Client::run_part`] |
+//! | read a result | [`Skeletons`], [`Index`] |
+//! | read a user's file of labels or points | [`tables`] |
+
+mod budget;
+mod client;
+mod cost_options;
+mod error;
+mod index;
+mod job;
+mod link;
+mod plan;
+mod report;
+mod runner;
+mod sampling;
+mod shared_queue;
+mod skeletons;
+mod spec;
+mod status;
+pub mod tables;
+mod work;
+
+pub use client::{Client, Event, Finished, Submitted};
+pub use cost_options::CostOptions;
+pub use error::{Error, Result};
+pub use job::Job;
+pub use link::Link;
+pub use plan::{Plan, Request};
+pub use report::{Report, TargetCounts};
+pub use runner::Runner;
+pub use shared_queue::{SharedQueue, check_fleet};
+pub use skeletons::{Skeletons, refuse_absent};
+pub use spec::Spec;
+pub use status::Status;
+pub use volume::Source;
+
+pub use self::index::Index;

@@ -1,0 +1,169 @@
+//! Runs one task of a job on this machine, with no queue.
+
+use std::collections::HashSet;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use forge::{Forge, Forged};
+use machine::{MIB, Machine};
+use merge::Step;
+use parking_lot::Mutex;
+use store::Location;
+use tasks::{Job as _, Phase, Seconds, State, Task};
+
+use crate::{Error, Job, Result, report};
+
+/// What a task after the forge may take.
+const MERGE_BYTES: u64 = 1536 * MIB;
+/// The most tasks that wait for each one that computes.
+const MOST_AHEAD: usize = 15;
+
+/// Runs tasks on one machine's cores.
+pub struct Runner {
+    forge: Forge,
+    pace: Mutex<Pace>,
+}
+
+/// Running means over recent forge tasks.
+#[derive(Default)]
+struct Pace {
+    task_bytes: Option<u64>,
+    download_bytes: u64,
+    waiting: f64,
+    computing: f64,
+}
+
+impl Runner {
+    /// Computes on this machine.
+    pub fn new(machine: Machine) -> Self {
+        Self { forge: Forge::new(machine), pace: Mutex::default() }
+    }
+
+    async fn forge(&self, job: &Job, number: u32) -> Result<Forged> {
+        let (settings, volume) = (&job.spec().forge, job.volume().await?);
+        Ok(match self.forge.run(settings, volume, number, job.fills_missing.load(Relaxed)).await {
+            // Looked up only when it matters, since the user may add it at any time.
+            Err(forge::Error::Volume(volume::Error::Missing { .. })) if job.has_fill_missing().await? => {
+                self.forge.run(settings, volume, number, true).await?
+            }
+            forged => forged?,
+        })
+    }
+
+    async fn run_forge(&self, job: &Job, number: u32) -> Result<Option<Seconds>> {
+        let (fragments, key) = (job.fragments().await?, fragment::key(number));
+        if number >= job.task_count(Phase::Forge).await? || fragments.head(&key).await?.is_some() {
+            return Ok(None);
+        }
+        let Forged { fragment, requests, seconds: [download, decode, skeletonize] } = self.forge(job, number).await?;
+        let started = Instant::now();
+        fragments.create(&key, fragment).await?;
+        let seconds = Seconds { download, decode, skeletonize, upload: started.elapsed().as_secs_f64(), merge: 0.0 };
+        self.observe(job.spec().forge.task_memory(), requests.bytes_read, seconds);
+        Ok(Some(seconds))
+    }
+
+    /// Learns from a forge task how many to hold at once.
+    fn observe(&self, task_bytes: u64, download_bytes: u64, seconds: Seconds) {
+        let mut pace = self.pace.lock();
+        pace.task_bytes = Some(task_bytes);
+        pace.download_bytes = download_bytes.max(pace.download_bytes - pace.download_bytes / 8);
+        pace.waiting = pace.waiting * 0.8 + seconds.download + seconds.upload;
+        pace.computing = pace.computing * 0.8 + seconds.decode + seconds.skeletonize;
+    }
+
+    async fn run_merge(&self, job: &Job, step: Step, number: u32) -> Result<Option<Seconds>> {
+        let merger = job.merger(self.forge.machine.threads.clone()).await?;
+        if step != Step::Plan && number >= merger.task_count(step).await? {
+            return Ok(None);
+        }
+        // A store that cannot be listed shows only now that it has no chunk.
+        if step == Step::Publish && job.spec().source.location.is_read_only() && job.spec().is_whole_volume() {
+            report::sum_notes(&merger).await?.has_chunks.then_some(()).ok_or(Error::NoChunks)?;
+        }
+        let mut forged_again = HashSet::new();
+        loop {
+            let room = self.forge.machine.reserve(MERGE_BYTES).await;
+            self.forge.free_buffers().await;
+            let started = Instant::now();
+            match merger.run(step, number).await {
+                Ok(()) if step == Step::Index => drop(std::fs::remove_dir_all(&merger.scratch)),
+                Ok(()) => {}
+                Err(merge::Error::DamagedFragment { task, cause })
+                    if job.spec().borrowed_fragments.is_none() && forged_again.insert(task) =>
+                {
+                    // The job's end deletes fragments too, and then there is nothing to repair.
+                    if job.folder.state().await? != State::Open {
+                        return Ok(None);
+                    }
+                    tracing::warn!("forging task {task} again, since its fragment is damaged: {cause}");
+                    drop(room);
+                    merger.fragments.put(&fragment::key(task), self.forge(job, task).await?.fragment).await?;
+                    continue;
+                }
+                Err(error) => return Err(error.into()),
+            }
+            return Ok(Some(Seconds { merge: started.elapsed().as_secs_f64(), ..Seconds::default() }));
+        }
+    }
+}
+
+#[async_trait]
+impl tasks::Runner for Runner {
+    type Job = Job;
+
+    async fn open(&self, out: &Location) -> tasks::Result<Job> {
+        Ok(Job::open(out).await?)
+    }
+
+    async fn run(&self, job: &Job, task: Task) -> tasks::Result<Option<Seconds>> {
+        Ok(match cost::merge_step(task.phase) {
+            Some(step) => self.run_merge(job, step, task.number).await?,
+            None if task.phase == Phase::Forge => self.run_forge(job, task.number).await?,
+            None => {
+                report::write(job, &job.merger(self.forge.machine.threads.clone()).await?).await?;
+                Some(Seconds::default())
+            }
+        })
+    }
+
+    /// Those that compute, and enough more to hide the wait for the network.
+    fn capacity(&self) -> usize {
+        let (machine, pace) = (&self.forge.machine, self.pace.lock());
+        let computing = machine.at_once(pace.task_bytes.unwrap_or(MERGE_BYTES));
+        // Thrice, since a task also waits for its message and its markers, and waits vary.
+        let to_hide = (3.0 * computing as f64 * pace.waiting / pace.computing.max(1e-6)).ceil() as usize;
+        let fit = (machine.download_memory / pace.download_bytes.max(1)) as usize;
+        computing + to_hide.clamp(computing / 4, computing * MOST_AHEAD).min(fit).max(1)
+    }
+
+    fn threads(&self) -> usize {
+        self.forge.machine.threads.count()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tasks::Runner as _;
+
+    use super::*;
+
+    fn runner(threads: usize, gib: u64) -> Runner {
+        Runner::new(Machine::new(threads.try_into().ok(), Some(gib << 30)).unwrap())
+    }
+
+    #[test]
+    fn memory_limits_the_tasks_that_compute_at_once() {
+        assert_eq!([runner(1, 2), runner(4, 8), runner(4, 4), runner(4, 1)].map(|it| it.capacity()), [2, 5, 3, 2]);
+    }
+
+    #[test]
+    fn a_slow_network_means_more_downloads_ahead_while_they_fit() {
+        let (runner, slow) = (runner(1, 2), Seconds { download: 2.0, skeletonize: 1.0, ..Seconds::default() });
+        runner.observe(MIB, MIB, slow);
+        assert_eq!(runner.capacity(), 7);
+        runner.observe(MIB, 100 * MIB, slow);
+        assert_eq!(runner.capacity(), 3);
+    }
+}

@@ -1,0 +1,158 @@
+//! Runs a few of a plan's tasks, to forecast them all. It writes nothing.
+
+use std::array::from_fn;
+use std::num::NonZero;
+use std::time::{Duration, Instant};
+
+use cost::{Forecast, Layout, Sample, Sampled, Trial};
+use cpu_time::{ProcessTime, ThreadTime};
+use forge::Forge;
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
+use machine::Machine;
+use parking_lot::Mutex;
+use store::{Bytes, Store};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+use volume::{GlobalBox, Volume};
+
+use crate::{Error, Plan, Result};
+
+const MOST_PROBES: usize = 4096;
+const PROBES_A_TASK: usize = 32;
+const PROBES_IN_FLIGHT: usize = 16;
+const PROBE_SIDE: usize = 128;
+/// The shares of the time limit after which no probe starts, and no task. The merge takes the rest.
+const PROBES_UNTIL: f64 = 0.2;
+const TASKS_UNTIL: f64 = 0.85;
+/// The fragments that are merged, to measure the merge.
+const MERGED_BYTES: usize = 32 << 20;
+
+/// How much of a job to try.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sampling {
+    /// No task starts after this long, once one of each kind has.
+    pub time: Duration,
+    /// The most tasks to run.
+    pub most_tasks: usize,
+    /// Chooses them.
+    pub seed: u64,
+}
+
+impl Plan {
+    /// Skeletonizes a stratified sample of cutouts on `machine`, and scales what they took to the whole job.
+    pub(crate) async fn forecast(&self, machine: &Machine, sampling: Sampling) -> Result<Forecast> {
+        let (started, geometry, info) = (Instant::now(), self.spec.forge.geometry, self.volume.info());
+        let is_before = |share: f64| started.elapsed().as_secs_f64() < share * sampling.time.as_secs_f64();
+        let found = self.probe(machine, sampling, || is_before(PROBES_UNTIL)).await?;
+        let sample = Sample::new(geometry.task_grid(), sampling.seed, &found);
+
+        let is_wanted = |turn| turn < sample.least_tasks() || (turn < sampling.most_tasks && is_before(TASKS_UNTIL));
+        let turns = sample.tasks().enumerate().take_while(|&(turn, _)| is_wanted(turn)).fuse();
+        let lanes = machine.at_once(self.spec.forge.task_memory()).min(found.len()).min(sampling.most_tasks);
+        let (tried, grown) = watching_memory(self.try_tasks(turns, lanes)).await;
+        let (trials, fragments) = tried?;
+
+        let merger = self.spec.merger(&Store::in_memory());
+        let merge = machine.compute(0, move |_| {
+            let started = ThreadTime::now();
+            merger.merge_sample(fragments).map(|merged| (merged, started.elapsed().as_secs_f64()))
+        });
+        let layout = Layout { geometry, chunk: info.chunk_shape.map(|side| side as u32), sharded: info.sharded };
+        let mut forecast = Forecast::from_trials(layout, &self.spec.merge, &sample, &trials, merge.await?);
+        let (tasks, probes, seconds) = (trials.len() as u64, found.len() as u64, started.elapsed().as_secs_f64());
+        forecast.workload.sample = Some(Sampled { tasks, probes, seed: sampling.seed, seconds });
+        forecast.workload.peak_memory_bytes = grown.map(|bytes| bytes / lanes.min(trials.len()) as u64);
+        Ok(forecast)
+    }
+
+    /// Whether each of many tasks has a label in the chunk at its centre.
+    async fn probe(&self, machine: &Machine, sampling: Sampling, has_time: impl Fn() -> bool) -> Result<Vec<bool>> {
+        let geometry = self.spec.forge.geometry;
+        if geometry.task_count() == 1 {
+            return Ok(vec![true]);
+        }
+        // Opened anew, so that the tasks do not find its indexes already read.
+        let volume = &Volume::open(&self.spec.source).await?;
+        let (bounds, chunk) = (volume.info().bounds, volume.info().chunk_shape);
+        let probe = |(_, task)| {
+            let (cutout, settings) = (geometry.global(geometry.task_box(task).voxels), self.spec.forge.clone());
+            let centre: [i64; 3] =
+                from_fn(|axis| (cutout.inclusive_min[axis] + cutout.exclusive_max[axis] - 1).div_euclid(2));
+            let corner =
+                from_fn(|axis| centre[axis] - (centre[axis] - bounds.inclusive_min[axis]) % chunk[axis] as i64);
+            let near = GlobalBox::new(centre.map(|at| at - PROBE_SIDE as i64 / 2), [PROBE_SIDE; 3]);
+            async move {
+                let fetched =
+                    volume.fetch(GlobalBox::new(corner, chunk).intersection(near).intersection(cutout)).await?;
+                let decode = move |_: machine::IsCancelled| {
+                    Ok(fetched
+                        .decode(volume::DecodeOptions { fill_missing: true, labels: settings.labels.as_deref() })?
+                        .is_some())
+                };
+                machine.compute(0, decode).await
+            }
+        };
+        let most = sampling.most_tasks.saturating_mul(PROBES_A_TASK).min(MOST_PROBES);
+        let turns = Sample::probe_order(geometry.task_grid(), sampling.seed).take(most).enumerate();
+        let turns = turns.take_while(|&(turn, _)| turn < PROBES_IN_FLIGHT || has_time());
+        stream::iter(turns).map(probe).buffered(PROBES_IN_FLIGHT).try_collect().await
+    }
+
+    /// Runs each task on one thread of its own, so that its CPU time is known. Returns the first fragments too.
+    async fn try_tasks(
+        &self,
+        turns: impl Iterator<Item = (usize, u32)>,
+        lanes: usize,
+    ) -> Result<(Vec<Trial>, Vec<(u32, Bytes)>)> {
+        let (turns, fragments) = (Mutex::new(turns), Mutex::new((Vec::new(), 0)));
+        let next_turn = || turns.lock().next();
+        let lane = async |machine: Machine| {
+            let (forge, mut trials) = (Forge::new(machine), Vec::new());
+            let clock = || forge.machine.threads.compute(|_| ThreadTime::now().as_duration());
+            while let Some((turn, task)) = next_turn() {
+                let before = clock().await;
+                let forged = forge.run(&self.spec.forge, &self.volume, task, self.fill_missing).await?;
+                let (cpu_seconds, fragment_bytes) = ((clock().await - before).as_secs_f64(), forged.fragment.len());
+                trials.push((turn, Trial { cpu_seconds, requests: forged.requests, fragment_bytes }));
+                let (kept, kept_bytes) = &mut *fragments.lock();
+                if *kept_bytes < MERGED_BYTES {
+                    kept.push((task, forged.fragment.into()));
+                    *kept_bytes += fragment_bytes;
+                }
+            }
+            Ok::<_, Error>(trials)
+        };
+        let machines =
+            (0..lanes).map(|_| Machine::new(NonZero::new(1), Some(1 << 30))).collect::<Result<Vec<_>, _>>()?;
+        let started = ProcessTime::now();
+        let mut trials: Vec<_> = try_join_all(machines.into_iter().map(lane)).await?.into_iter().flatten().collect();
+        trials.sort_by_key(|&(turn, _)| turn);
+        let mut trials: Vec<_> = trials.into_iter().map(|(_, trial)| trial).collect();
+
+        // Other threads did the downloading.
+        let rest = started.elapsed().as_secs_f64() - trials.iter().map(|trial| trial.cpu_seconds).sum::<f64>();
+        let gets = trials.iter().map(|trial| trial.requests.gets + 1).sum::<u64>();
+        for trial in &mut trials {
+            trial.cpu_seconds += rest.max(0.0) * (trial.requests.gets + 1) as f64 / gets as f64;
+        }
+        Ok((trials, fragments.into_inner().0))
+    }
+}
+
+/// Also gives the most by which this process's memory grew meanwhile, where the system tells.
+async fn watching_memory<T>(work: impl Future<Output = T>) -> (T, Option<u64>) {
+    let mut system = System::new();
+    let mut resident = || {
+        let (pid, kind) =
+            (sysinfo::get_current_pid().ok()?, ProcessRefreshKind::nothing().without_tasks().with_memory());
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, kind);
+        Some(system.process(pid)?.memory())
+    };
+    let (before, mut peak, mut work) = (resident(), None, std::pin::pin!(work));
+    loop {
+        let result = tokio::time::timeout(Duration::from_millis(50), &mut work).await;
+        peak = peak.max(resident());
+        if let Ok(result) = result {
+            return (result, peak.zip(before).map(|(peak, before)| peak.saturating_sub(before)));
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Everything that decides a job's result.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use store::Location;
+use volume::{Format, Source};
+
+use crate::{Error, Result};
+
+/// The most vertices over which the normal of a cross-section is averaged.
+const LONGEST_WINDOW: u32 = 1000;
+
+/// What a job does. Equal specs give equal bytes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    /// The segmentation.
+    pub source: Source,
+    /// The merge's settings.
+    pub merge: merge::Settings,
+    /// Whether the fragments outlive the job.
+    pub keep_fragments: bool,
+    /// Another job's kept fragments, to merge in place of forging.
+    pub borrowed_fragments: Option<Location>,
+    /// The forge's settings.
+    #[serde(flatten)]
+    pub forge: Arc<forge::Settings>,
+}
+
+impl Spec {
+    /// Where the skeletons go unless the user says: in a precomputed volume, and beside any other.
+    pub fn usual_out(&self) -> Location {
+        let volume = &self.source.location;
+        match self.source.format {
+            Some(Format::Precomputed) => volume.join(&format!("skeletons_mip_{}", self.forge.geometry.mip)),
+            _ => volume.join(&format!("../{}.skeletons", volume.name())),
+        }
+    }
+
+    /// Whether the job covers every voxel.
+    pub fn is_whole_volume(&self) -> bool {
+        self.forge.geometry.forged == self.forge.geometry.whole_volume()
+    }
+
+    /// Refuses values that have no meaning, naming the first by its flag.
+    pub fn validate(&self) -> Result {
+        let forge::Settings { geometry, teasar, extras, .. } = &*self.forge;
+        teasar.validate()?;
+        self.merge.validate()?;
+        if let window = extras.cross_section
+            && window > LONGEST_WINDOW
+        {
+            return Err(Error::Flag("cross-section", format!("is {window}, but must be at most {LONGEST_WINDOW}")));
+        }
+        geometry.check_shape().map_err(|problem| Error::Flag("shape", problem))?;
+        let largest = geometry.task_box(0).voxels.shape();
+        cutout::check_shape(largest).map_err(|cause| Error::Flag("shape", format!("cannot be used: {cause}")))
+    }
+
+    /// A merger that has one folder for everything, and none on disk.
+    pub(crate) fn merger(&self, out: &store::Store) -> merge::Merger {
+        merge::Merger {
+            fragments: out.clone(),
+            work: out.clone(),
+            out: out.clone(),
+            scratch: Default::default(),
+            geometry: self.forge.geometry,
+            teasar: self.forge.teasar.clone(),
+            dust_global: self.forge.extras.dust_global,
+            has_areas: self.forge.extras.cross_section > 0,
+            settings: self.merge.clone(),
+            threads: Default::default(),
+        }
+    }
+
+    /// Names each value in which `asked` differs from this.
+    pub(crate) fn differences(&self, asked: &Self) -> String {
+        // Through text, since an f32 that is widened in memory prints with false digits.
+        let [ours, asked] = [self, asked].map(|spec| {
+            serde_json::to_string(spec).and_then(|text| serde_json::from_str::<Value>(&text)).unwrap_or_default()
+        });
+        let mut found = Vec::new();
+        compare("", &ours, &asked, &mut found);
+        found.join("; ")
+    }
+}
+
+fn compare(name: &str, ours: &Value, asked: &Value, found: &mut Vec<String>) {
+    match ours {
+        _ if ours == asked => {}
+        _ if name == "labels" || name == "targets" => found.push(format!("its {name} differ")),
+        Value::Object(fields) if asked.is_object() => {
+            fields.iter().for_each(|(name, value)| compare(name, value, &asked[name], found));
+        }
+        _ => found.push(format!("its {} is {ours}, not {asked}", name.replace('_', "-"))),
+    }
+}

@@ -1,0 +1,195 @@
+//! Reads points from a table as people save it: three columns, or one that holds `[x y z]`.
+
+use forge::{Points, Unit};
+use volume::Source;
+
+use super::rows::{MOST_TITLES, Row, is_number, plain, table, unwrapped};
+
+/// How a column's name may end, without separators, and the nanometres in that unit.
+const UNITS: [(&str, Option<f64>); 4] = [("", None), ("nm", Some(1.0)), ("um", Some(1e3)), ("µm", Some(1e3))];
+
+/// Reads `nm`, `um`, `voxels`, or a voxel's size such as `4,4,40`.
+pub fn parse_unit(text: &str) -> Result<Unit, &'static str> {
+    let name = plain(text);
+    match UNITS.iter().find(|unit| unit.0 == name).and_then(|unit| unit.1) {
+        Some(length) => Ok(Unit::Nanometres(length)),
+        None if name == "voxels" || name == "voxel" => Ok(Unit::Voxels),
+        None => Source::parse_resolution(text).map(Unit::VoxelsOf).or(Err("expected nm, um, voxels or such as 4,4,40")),
+    }
+}
+
+/// Where a row holds one point.
+struct PointColumns {
+    name: String,
+    /// Three, or one.
+    columns: Vec<usize>,
+    unit: Option<f64>,
+}
+
+pub fn read(text: &str, wanted: &[String], unit: Option<Unit>) -> Result<Points, String> {
+    let rows = table(text.trim_end());
+    let (places, width, rows) = layout(&rows)?;
+    let names = places.iter().map(|place| place.name.as_str()).collect::<Vec<_>>().join(" or ");
+    let find = |name: &String| {
+        let place = places.iter().find(|place| plain(&place.name) == plain(name));
+        place.ok_or_else(|| format!("it has no points called {name:?}; --targets-column can be {names}"))
+    };
+    let chosen = match (wanted, &places[..]) {
+        ([], [only]) => vec![only],
+        ([], _) => return Err(format!("its rows have several points; choose with --targets-column {names}")),
+        _ => wanted.iter().map(find).collect::<Result<_, _>>()?,
+    };
+    let stated = chosen[0].unit.filter(|&unit| chosen.iter().all(|place| place.unit == Some(unit)));
+    let unit = unit.or(stated.map(Unit::Nanometres));
+    let unit =
+        unit.ok_or("it does not say what its coordinates count; add --targets-unit nm, voxels or such as 4,4,40")?;
+
+    let mut points = Vec::new();
+    for Row { line, cells } in rows {
+        // A separator within a value shifts the cells after it.
+        if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
+            return Err(format!("line {line} has more than {width} cells; quote its values"));
+        }
+        for place in &chosen {
+            let cell = |column: usize| cells.get(column).map_or("", |cell| unwrapped(cell));
+            let point = match place.columns[..] {
+                [x, y, z] => Some([x, y, z].map(cell)),
+                _ => triple(cell(place.columns[0])),
+            };
+            points.push((line, point.ok_or_else(|| format!("line {line} has no point of three numbers"))?));
+        }
+    }
+    let mark = points.iter().flat_map(|(_, point)| point).find_map(|cell| decimal_mark(cell));
+    // Semicolons part the cells where commas are decimal marks, and there 1.234 may be a thousand.
+    let has_semicolons = text.lines().filter(|line| line.contains(';')).count() >= rows.len();
+    let mut coordinates = Vec::with_capacity(points.len());
+    for (line, point) in points {
+        let [x, y, z] = point.map(|cell| match mark {
+            None if cell.contains(',') || has_semicolons && cell.contains('.') => {
+                Err(format!("line {line} has {cell:?}, whose mark may be decimal or for thousands; save it without"))
+            }
+            _ => number(cell, mark.unwrap_or('.')).ok_or_else(|| format!("line {line} has {cell:?}, not a number")),
+        });
+        coordinates.push([x?, y?, z?]);
+    }
+    if coordinates.is_empty() { Err("it holds no point".into()) } else { Ok(Points { coordinates, unit }) }
+}
+
+/// Where the points are, how wide the table is, and its rows below any titles and header.
+fn layout(rows: &[Row]) -> Result<(Vec<PointColumns>, usize, &[Row]), String> {
+    let is_point = |row: &Row| row.cells.len() >= 3 && row.cells[..3].iter().all(|cell| is_number(cell));
+    for (index, row) in rows.iter().enumerate().take(MOST_TITLES + 1) {
+        let places = places(&row.cells, rows.get(index + 1));
+        if !places.is_empty() {
+            return Ok((places, row.cells.len(), &rows[index + 1..]));
+        }
+        // Three columns under other names may be in another order.
+        let has_header = index > 0 && rows[index - 1].cells.iter().filter(|cell| !cell.is_empty()).count() >= 3;
+        if is_point(row) && !has_header && row.cells[3..].iter().all(String::is_empty) {
+            return Ok((
+                vec![PointColumns { name: "xyz".into(), columns: vec![0, 1, 2], unit: None }],
+                3,
+                &rows[index..],
+            ));
+        }
+        if row.cells.iter().filter(|cell| is_number(cell)).count() >= 3 {
+            break;
+        }
+    }
+    Err("it has no columns named x, y and z, no column of [x y z], and is not just three columns of numbers".into())
+}
+
+fn places(header: &[String], next: Option<&Row>) -> Vec<PointColumns> {
+    let names: Vec<_> = header.iter().map(|name| plain(name)).collect();
+    let mut places = Vec::new();
+    for (column, name) in names.iter().enumerate() {
+        let unit = UNITS.iter().rev().find(|unit| name.ends_with(unit.0)).and_then(|unit| unit.1);
+        for (at, _) in name.match_indices('x') {
+            let (before, after) = (&name[..at], &name[at + 1..]);
+            let sibling = |axis| names.iter().position(|other| *other == format!("{before}{axis}{after}"));
+            if let (Some(y), Some(z)) = (sibling('y'), sibling('z')) {
+                // As the user spelled it, where the axis comes last.
+                let spelled = header[column].trim_end_matches(['x', 'X']).trim_end_matches(['_', ' ', '.']);
+                let names = [if after.is_empty() { spelled } else { before }, after, "xyz"];
+                let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
+                places.push(PointColumns { name: name.into(), columns: vec![column, y, z], unit });
+            }
+        }
+        let holds_triple = next.and_then(|row| triple(row.cells.get(column)?)).is_some();
+        if holds_triple && triple(&header[column]).is_none() {
+            places.push(PointColumns { name: header[column].clone(), columns: vec![column], unit });
+        }
+    }
+    places
+}
+
+/// Reads `[1 2 3]` or `(1, 2, 3)`.
+fn triple(cell: &str) -> Option<[&str; 3]> {
+    let words = cell.strip_prefix(['[', '('])?.strip_suffix([']', ')'])?.split([' ', ',']);
+    let words: [&str; 3] = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().try_into().ok()?;
+    words.iter().all(|word| is_number(word)).then_some(words)
+}
+
+/// The decimal mark, if this number shows which it is. `1,234` does not.
+fn decimal_mark(cell: &str) -> Option<char> {
+    let at = cell.rfind(['.', ','])?;
+    let (whole, (mark, rest)) = (cell[..at].trim_start_matches(['-', '+']), cell[at..].split_at(1));
+    let (same, other) = if mark == "." { ('.', ',') } else { (',', '.') };
+    let may_be_thousands = rest.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
+    if whole.contains(same) { Some(other) } else { (!may_be_thousands).then_some(same) }
+}
+
+fn number(cell: &str, mark: char) -> Option<f64> {
+    let (whole, fraction) = cell.split_once(mark).map_or((cell, None), |(whole, fraction)| (whole, Some(fraction)));
+    let mut groups = whole.split(|c: char| c.is_whitespace() || ".,'’_".contains(c));
+    let mut digits = groups.next()?.to_owned();
+    for group in groups {
+        digits += Some(group).filter(|group| group.len() == 3)?;
+    }
+    digits.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
+    digits.parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_are_read_as_people_save_them() {
+        for text in [
+            "1234.5,20,3\n4,5,6",
+            "id,x,y,z\n1,1234.5,20,3\n2,4,5,6\nTotal,1238.5,25,9",
+            "1234.5 20 3\n4  5 6\n",
+            "Synapses of layer 5\r\n\r\nid,Z,Y,X\r\n1,3,20,1234.5\r\n,,,\r\n2,6,5,4\r\n",
+            "size;pos_x;pos_y;pos_z\n1,5;1.234,5;20;3\n2;4;5,0;6",
+            "x\ty\tz\n1,234.5\t2e1\t'3\n4\t5\t6",
+            ",id,pt_position\n0,7,[1234.5   20 3]\n1,8,\"(4, 5, 6)\"",
+        ] {
+            let points = read(text, &[], Some(Unit::Voxels)).map(|points| points.coordinates);
+            assert_eq!(points, Ok(vec![[1234.5, 20.0, 3.0], [4.0, 5.0, 6.0]]), "{text}");
+        }
+        let both = ["pre".into(), "Post".into()];
+        let points = read("pre_x_um,pre_y_um,pre_z_um,post_x_um,post_y_um,post_z_um\n1,2,3,4,5,6", &both, None);
+        let coordinates = vec![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]];
+        assert_eq!(points, Ok(Points { coordinates, unit: Unit::Nanometres(1e3) }));
+    }
+
+    #[test]
+    fn what_could_be_misread_is_refused() {
+        assert!(read("x,y,z\n1,2,3", &[], None).unwrap_err().contains("--targets-unit"));
+        for (text, words) in [
+            ("pre_pt_position,b\n[1 2 3],[4 5 6]", "--targets-column pre_pt_position or b"),
+            ("x;y;z\n1.234;5;6", "line 2 has \"1.234\""),
+            ("x,y,z\n1,234,5,6", "line 2 has more than 3"),
+            ("x,y,z\n1,2,3\n4,,6", "line 3"),
+            ("x,y,z\n#REF!,2,3\n4,5,6", "line 2"),
+            ("x,y,z\n1,2,nan", "line 2"),
+            ("7,1,2,3\n8,4,5,6", "no columns named"),
+            ("slice,row,column\n1,2,3", "no columns named"),
+            ("x,y,z\n", "no point"),
+        ] {
+            let problem = read(text, &[], Some(Unit::Voxels)).expect_err(text);
+            assert!(problem.contains(words), "{text}: {problem}");
+        }
+    }
+}

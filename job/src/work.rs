@@ -1,0 +1,118 @@
+//! A job as the scheduler sees it, and the ways to stop it or go on with it.
+
+use std::fs;
+
+use async_trait::async_trait;
+use cost::{Billing, dollars, merge_step};
+use futures::TryStreamExt;
+use machine::Threads;
+use merge::{Merger, PROPERTIES_FOLDER};
+use store::Counts;
+use tasks::{Budget, Cleaned, Folder, Outcome, Phase, Progress};
+use volume::Volume;
+
+use crate::{Error, Job, Result, budget, link, report::REPORT_FILE};
+
+impl Job {
+    /// Stops the job, and keeps what it has done. Returns how it has ended, which may have been earlier.
+    pub async fn cancel(&self) -> Result<Outcome> {
+        Ok(tasks::end(self, Outcome::Cancelled, None).await?.outcome().unwrap_or(Outcome::Cancelled))
+    }
+
+    /// Cancels the job and removes all that it wrote. A finished result is removed only if `results` is set.
+    pub async fn clean(&self, results: bool) -> Result<Cleaned> {
+        Ok(tasks::clean(self, results).await?)
+    }
+
+    /// Reopens a job that ended short. The `budget` covers the whole job, with what it has spent.
+    pub async fn retry(&self, fill_missing: bool, budget: Option<f64>) -> Result {
+        if self.folder.state().await?.outcome() != Some(Outcome::Done) {
+            budget::replace(self, budget).await?;
+            self.turn_on(fill_missing, false).await?;
+        }
+        Ok(tasks::reopen(&self.folder).await?)
+    }
+
+    /// The address of the queue that the job was last on, or `None` if it ran on one machine.
+    pub async fn queue(&self) -> Result<Option<String>> {
+        Ok(Progress::read(&self.folder).await?.and_then(|progress| progress.queue))
+    }
+
+    pub(crate) async fn merger(&self, threads: Threads) -> Result<Merger> {
+        // The index is built on the result's own disk, if it has one.
+        let scratch = self.folder.work.location().join("scratch").local_path();
+        Ok(Merger {
+            fragments: self.fragments().await?,
+            work: self.folder.work.child("merge")?,
+            scratch: scratch.unwrap_or_else(|| std::env::temp_dir().join(format!("skelfleet-{}", self.id()))),
+            threads,
+            ..self.spec().merger(&self.folder.out)
+        })
+    }
+}
+
+#[async_trait]
+impl tasks::Job for Job {
+    fn folder(&self) -> &Folder {
+        &self.folder
+    }
+
+    async fn task_count(&self, phase: Phase) -> tasks::Result<u32> {
+        Ok(match merge_step(phase) {
+            Some(step) => self.merger(Threads::default()).await?.task_count(step).await.map_err(Error::from)?,
+            None if phase == Phase::Finish => 1,
+            None if self.spec().borrowed_fragments.is_some() => 0,
+            None => self.spec().forge.geometry.task_count() as u32,
+        })
+    }
+
+    async fn missing(&self, phase: Phase) -> tasks::Result<Vec<u32>> {
+        if let Some(step) = merge_step(phase) {
+            return Ok(self.merger(Threads::default()).await?.missing(step).await.map_err(Error::from)?);
+        } else if phase == Phase::Finish {
+            return Ok(Vec::from_iter(self.folder.out.head(REPORT_FILE).await?.is_none().then_some(0)));
+        }
+        let mut is_missing = vec![true; self.task_count(phase).await? as usize];
+        let mut entries = self.fragments().await?.list_stream("");
+        while let Some(entry) = entries.try_next().await? {
+            if let Some(task) = fragment::task_of(&entry.key).and_then(|task| is_missing.get_mut(task as usize)) {
+                *task = false;
+            }
+        }
+        Ok((0..).zip(is_missing).filter_map(|(task, is_missing)| is_missing.then_some(task)).collect())
+    }
+
+    fn input_requests(&self) -> Counts {
+        self.volume.get().map(Volume::counts).unwrap_or_default()
+    }
+
+    async fn budget(&self) -> tasks::Result<Option<Budget>> {
+        let Some(billing @ Billing { budget_usd: Some(budget), .. }) = self.billing().await? else { return Ok(None) };
+        let (created, out) = (self.folder.created, self.location().clone());
+        Ok(Some(Box::new(move |usage| {
+            let spent = Some(billing.account(usage, created.elapsed()).actual_usd).filter(|&spent| spent > budget)?;
+            let [spent, budget] = [spent, budget].map(dollars);
+            Some(format!(
+                "the job has spent {spent}, and its budget is {budget}; `skelfleet retry {out} --budget USD` goes on"
+            ))
+        })))
+    }
+
+    fn is_result(&self, name: &str) -> bool {
+        let is_numbered = |suffix, others: &str| {
+            let is_digit = |c: char| c.is_ascii_digit() || others.contains(c);
+            name.strip_suffix(suffix).is_some_and(|stem| !stem.is_empty() && stem.chars().all(is_digit))
+        };
+        let is_skeletons =
+            if self.spec().merge.unsharded { is_numbered("", "") } else { is_numbered(".shard", "abcdef") };
+        is_skeletons || is_numbered(".spatial", "-_.") || matches!(name, "info" | index::FILE_NAME | REPORT_FILE)
+    }
+
+    async fn unpublish(&self) -> tasks::Result<()> {
+        link::unlink(self.spec(), self.location()).await;
+        self.folder.out.delete(["info"]).await?;
+        self.folder.out.delete([format!("{PROPERTIES_FOLDER}/info")]).await?;
+        self.location().join(PROPERTIES_FOLDER).local_path().map(fs::remove_dir);
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! A job's folder.
+//!
+//! | key | holds | lasts |
+//! |---|---|---|
+//! | `job.json` | the id and what the job does; never changed | until `clean` |
+//! | `state/ID/` | markers, failures and the latest progress | until `clean` |
+//! | `work/ID/` | intermediates | until the job is done |
+//! | `fragments/ID/` | fragments that the user keeps | until `clean` |
+//!
+//! The id in each key keeps a late worker of an earlier job out of a new job's files.
+
+use futures::TryStreamExt;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use store::{Location, Store};
+
+use crate::{Error, Result, Time};
+
+/// The name and version of this program.
+pub const PROGRAM: &str = concat!("skelfleet ", env!("CARGO_PKG_VERSION"));
+pub(crate) const JOB_FILE: &str = "job.json";
+/// Covers `job.json`, `report.json`, and everything in `state/` and `work/` but the merge's own files.
+/// Version 2 adds `simplify`, which a worker of version 1 would ignore.
+pub const FORMAT_VERSION: u64 = 2;
+/// Each holds a folder named by the job's id.
+pub(crate) const OWN_FOLDERS: [&str; 3] = ["work", "fragments", "state"];
+/// The start of `job.json`, which holds the id. The rest may list millions of labels.
+const HEAD_BYTES: u64 = 256;
+
+/// Tells a job from any other that its folder has held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr, derive_more::Display)]
+#[display("{_0:016x}")]
+pub struct JobId(u64);
+
+impl std::str::FromStr for JobId {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        u64::from_str_radix(text, 16).map(Self)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct JobFile<S> {
+    version: u64,
+    id: JobId,
+    program: String,
+    created: Time,
+    spec: S,
+}
+
+/// Where one job keeps its files.
+pub struct Folder {
+    /// The job's id.
+    pub id: JobId,
+    /// When the job was planned.
+    pub created: Time,
+    /// The skeleton folder.
+    pub out: Store,
+    /// Small files that outlive the job's end.
+    pub state: Store,
+    /// Intermediates, which are deleted when the job is done.
+    pub work: Store,
+    /// Fragments that the user keeps.
+    pub kept_fragments: Store,
+}
+
+impl Folder {
+    /// Stores a job that does `spec`, unless there is a job already, and opens the job that is then there.
+    ///
+    /// Refuses a folder that holds anything else.
+    pub async fn create<S: Serialize + DeserializeOwned>(out: Store, spec: &S) -> Result<(Self, S)> {
+        // Listed first: whatever a job wrote, it wrote after its `job.json`.
+        let is_data = |entry: &store::Entry| std::future::ready(!is_debris(&entry.key));
+        let occupant = out.list_stream("").try_filter(is_data).try_next().await?;
+        if out.head(JOB_FILE).await?.is_none() {
+            if let Some(entry) = occupant {
+                return Err(Error::Occupied { out: out.location().clone(), example: entry.key });
+            }
+            let id = JobId(std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()));
+            let file = JobFile { version: FORMAT_VERSION, id, program: PROGRAM.into(), created: Time::now(), spec };
+            out.create(JOB_FILE, to_json(&file)).await?;
+        }
+        Self::open(out).await
+    }
+
+    /// Opens a job's folder, and reads what the job does.
+    pub async fn open<S: DeserializeOwned>(out: Store) -> Result<(Self, S)> {
+        let place = out.location().join(JOB_FILE);
+        let value: serde_json::Value = read_json(&out, JOB_FILE).await?.ok_or(Error::NoJob(out.location().clone()))?;
+        if let Some(version) = value["version"].as_u64().filter(|&version| !(1..=FORMAT_VERSION).contains(&version)) {
+            return Err(Error::Version(place, version));
+        }
+        let JobFile { id, created, spec, .. } =
+            serde_json::from_value(value).map_err(|cause| Error::Damaged(place, cause.to_string()))?;
+        let [work, kept_fragments, state] = OWN_FOLDERS.map(|folder| out.child(&format!("{folder}/{id}")));
+        Ok((Self { id, created, out, state: state?, work: work?, kept_fragments: kept_fragments? }, spec))
+    }
+
+    /// Where the skeleton folder is.
+    pub fn location(&self) -> &Location {
+        self.out.location()
+    }
+
+    /// Whether the folder still holds this job.
+    pub(crate) async fn exists(&self) -> Result<bool> {
+        let head = self.out.get_slice(JOB_FILE, 0..HEAD_BYTES).await?;
+        Ok(head.is_some_and(|head| String::from_utf8_lossy(&head.bytes).contains(&self.id.to_string())))
+    }
+}
+
+/// Whether a file is nobody's data: a file browser's, or what a late worker wrote for a job that has been cleaned.
+fn is_debris(key: &str) -> bool {
+    match key.split('/').collect::<Vec<_>>()[..] {
+        [""] | [".DS_Store"] => true,
+        [folder, id, _, ..] => OWN_FOLDERS.contains(&folder) && id.len() == 16 && id.parse::<JobId>().is_ok(),
+        _ => false,
+    }
+}
+
+/// A value as the text of a file.
+pub fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("job files are plain data") + "\n"
+}
+
+/// A file's value, or `None` if it does not exist.
+pub async fn read_json<T: DeserializeOwned>(store: &Store, key: &str) -> Result<Option<T>> {
+    let parsed = store.get(key).await?.map(|bytes| serde_json::from_slice(&bytes)).transpose();
+    parsed.map_err(|cause| Error::Damaged(store.location().join(key), cause.to_string()))
+}
