@@ -58,13 +58,21 @@ pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
     if result.skeletons > 0 && !left_out.is_empty() {
         lines.push(format!("Left out: {}.", left_out.join(", ")));
     }
-    match (report.empty_tasks == report.forge_tasks, &report.spec.forge.labels) {
-        (true, None) => lines.push("There is no skeleton: every voxel is background.".into()),
-        (true, Some(_)) => lines.push("There is no skeleton: no voxel has any of --labels.".into()),
-        // It would blame the dust threshold.
-        (false, _) if result.skeletons + result.short_labels == 0 && report.noisy_objects > 0 => {}
-        (false, _) => lines.extend(result.warnings()),
+    if result.skeletons == 0 {
+        lines.push(format!(
+            "There is no skeleton: {}.",
+            match (result.short_labels, &report.spec.forge.labels) {
+                _ if report.empty_tasks == report.forge_tasks && !report.spec.forge.exclude_labels.is_empty() =>
+                    "every voxel is background or excluded",
+                (_, None) if report.empty_tasks == report.forge_tasks => "every voxel is background",
+                (_, Some(_)) if report.empty_tasks == report.forge_tasks => "no voxel has any of --labels",
+                (0, _) if report.noisy_objects > 0 => "every object is noise, or no larger than --dust-threshold",
+                (0, _) => "no object is larger than --dust-threshold",
+                _ => "each tree is shorter than --min-cable-length. Check the volume's resolution, or lower the flag",
+            }
+        ));
     }
+    lines.extend(result.warnings());
     if let Some([x, y, z]) = report.noisy_cutouts.first() {
         lines.push(format!(
             "Traced coarsely or left out, as noise: {}, the first in the cutout from voxel {x},{y},{z}. \
@@ -77,6 +85,7 @@ pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
         lines.push(format!("{} counted as background.", count(report.absent_chunks, "absent chunk")));
     }
     lines.extend(link_line(&report.link));
+    lines.extend(report.replaced_link.as_ref().map(|key| format!("Until now it pointed at {key}.")));
     lines.extend(report.cost.as_ref().map(crate::money::account_line));
     lines
 }
@@ -86,7 +95,7 @@ fn targets_line(counts: TargetCounts) -> String {
     let rest = given.saturating_sub(reached + outside_volume + outside_labels);
     let causes = [
         (outside_volume, "outside the volume"),
-        (outside_labels, "outside any label that was traced"),
+        (outside_labels, "outside any label that was traced, or far from the one that they name"),
         (rest, "in objects that were left out"),
     ];
     let causes = causes.iter().filter(|cause| cause.0 > 0).map(|(n, cause)| format!("; {} {cause}", HumanCount(*n)));

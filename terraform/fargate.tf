@@ -57,7 +57,7 @@ resource "aws_ecs_task_definition" "worker" {
 
   container_definitions = jsonencode([{
     name        = "worker"
-    image       = coalesce(var.image, "${aws_ecr_repository.workers[0].repository_url}:latest")
+    image       = coalesce(var.image, "${aws_ecr_repository.workers[0].repository_url}:${local.release}")
     command     = ["work"]
     essential   = true
     stopTimeout = 120

@@ -3,6 +3,9 @@ data "aws_region" "current" {}
 data "aws_caller_identity" "current" {}
 
 locals {
+  # The image's tag. Unlike latest, it changes with the module, so workers of two releases never run side by side.
+  release = "0.1.0-build1"
+
   # The characters that a tag's value may hold. None is special in a policy or a shell.
   s3_url = "^s3://[a-z0-9.-]+(/[A-Za-z0-9_.:=+@-]+)*/?$"
 

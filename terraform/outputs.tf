@@ -19,7 +19,7 @@ output "push_command" {
     "aws ecr get-login-password --region ${local.region} |",
     "docker login --username AWS --password-stdin ${split("/", local.repository)[0]} &&",
     "docker buildx build --platform linux/${var.architecture == "arm64" ? "arm64" : "amd64"}",
-    "--file infra/Dockerfile --tag ${local.repository}:latest --push .",
+    "--file infra/Dockerfile --tag ${local.repository}:${local.release} --push .",
   ]) : null
 }
 

@@ -32,6 +32,12 @@ locals {
       Resource = local.info_arns
     },
     {
+      # A volume is linked only if its info has the ACL that a new object gets, since a write would drop any other.
+      Sid      = "CompareAccess"
+      Action   = ["s3:GetObjectAcl"]
+      Resource = length(local.info_arns) > 0 ? concat(local.info_arns, [for arn in local.output_arns : "${arn}/*"]) : []
+    },
+    {
       Sid      = "UseBucketKeys"
       Action   = ["kms:Decrypt", "kms:GenerateDataKey"]
       Resource = var.kms_key_arns

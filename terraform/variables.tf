@@ -103,7 +103,7 @@ variable "worker_disk_gib" {
 }
 
 variable "image" {
-  description = "Fargate: the workers' image. The default is the tag latest in the repository that this module makes."
+  description = "Fargate: the workers' image. The default is the tag of this release, in the repository that this module makes."
   type        = string
   default     = null
 }

@@ -64,9 +64,8 @@ pub struct Account {
 impl Billing {
     /// Prices what a job of this age has used.
     pub fn account(&self, usage: &Usage, age: Duration) -> Account {
-        let held = if self.rates.bills_idle { usage.thread_seconds } else { usage.seconds.total() };
         let actual = self.rates.bill(&Used {
-            vcpu_seconds: held + usage.workers as f64 * self.rates.start_seconds,
+            vcpu_seconds: usage.thread_seconds + usage.workers as f64 * self.rates.start_seconds,
             tasks: usage.tasks as f64,
             polls: 0.0,
             input: requests(usage.input),

@@ -14,8 +14,6 @@ pub struct Rates {
     pub vcpu_hour: f64,
     /// The vCPU-seconds that a worker takes to start.
     pub start_seconds: f64,
-    /// See [`Target::bills_idle`].
-    pub bills_idle: bool,
     address_hour: f64,
     call: f64,
     queue_request: f64,
@@ -115,7 +113,6 @@ impl Rates {
         Self {
             vcpu_hour: target.vcpu_hour + target.gb_hour * target.gb_a_vcpu,
             start_seconds: target.start_seconds * f64::from(target.vcpus),
-            bills_idle: target.bills_idle,
             address_hour: target.address_hour / f64::from(target.vcpus),
             call: target.call_million / 1e6,
             queue_request: home.map_or(0.0, |_| prices.queue_million / 1e6),

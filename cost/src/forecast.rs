@@ -122,7 +122,7 @@ impl Forecast {
             skeleton_bytes: merged.report.bytes as f64 * scale,
         };
         let (cpu_error, get_error, byte_error) = (cpu.error.hypot(TIMING_ERROR), gets.error, bytes.error);
-        let mut workload = Workload { cpu_error, get_error, byte_error, ..totals.workload(&geometry, settings) };
+        let mut workload = Workload { cpu_error, get_error, byte_error, ..totals.workload(&layout, settings) };
         workload.phases[0].lengths =
             values(|trial| trial.cpu_seconds).into_iter().zip(sample.shares(trials.len())).collect();
         Self { workload, layout }
@@ -147,7 +147,7 @@ impl Forecast {
             skeletons: cubes * 5000.0,
             skeleton_bytes: cubes * 10e6,
         };
-        Self { workload: totals.workload(&geometry, settings), layout }
+        Self { workload: totals.workload(&layout, settings), layout }
     }
 }
 
@@ -158,7 +158,8 @@ pub fn merge_step(phase: Phase) -> Option<Step> {
 
 impl Totals {
     /// Makes the plan that the merge would make, and counts what each of its tasks reads and writes.
-    fn workload(&self, geometry: &Geometry, settings: &Settings) -> Workload {
+    fn workload(&self, layout: &Layout, settings: &Settings) -> Workload {
+        let geometry = &layout.geometry;
         let (forges, stored, records) = (geometry.task_count(), self.fragment_bytes.max(1.0), self.records);
         let sizes = vec![(stored / forges as f64).ceil() as u64; forges as usize];
         let forged = FragmentSizes { sizes, expansion: self.unpacked_bytes / stored, records_a_byte: records / stored };
@@ -172,21 +173,28 @@ impl Totals {
             [Phase::Forge, Phase::Regroup, Phase::Merge, Phase::Spatial].map(|phase| count(phase) as f64);
         let (summaries, index_bytes) = (records * SUMMARY_BYTES, records * INDEX_BYTES);
         let files = if settings.unsharded { self.skeletons } else { f64::from(1 << plan.sharding.shard_bits) };
+        let cells = Cells(geometry).count() as f64;
+        // The plan lists the volume, to see that it has not changed.
+        let chunks = Layout { geometry: Geometry { shape: geometry.size, ..*geometry }, ..*layout }.chunks_read();
+        let listing =
+            Requests { lists: if layout.sharded { 1.0 } else { (chunks / KEYS_A_PAGE).ceil() }, ..Requests::default() };
         // A section takes a second request unless it came with its file's table.
         let section = if summaries / merges > 32e3 { 2.0 } else { 1.0 };
-        let (slices, notes) = if groups > 0.0 { (merges * (groups + section), groups * 2.0) } else { (n, n) };
+        let slices = if groups > 0.0 { merges * (groups + section) } else { n };
 
         let phase = |phase: Phase| {
             // CPU seconds; GETs, PUTs and LISTs besides each task's own output; bytes read and written.
             let (seconds, [gets, puts, lists], [bytes_read, bytes_written]) = match phase {
                 Phase::Forge => (self.forge_seconds, [0.0; 3], [0.0, stored]),
-                Phase::Plan => (0.0, [n.min(merge::PLAN_SAMPLES as f64), 0.0, (n / KEYS_A_PAGE).ceil()], [0.0; 2]),
+                Phase::Plan => {
+                    (0.0, [n + n.min(merge::PLAN_SAMPLES as f64) + 1.0, 1.0, (n / KEYS_A_PAGE).ceil()], [0.0; 2])
+                }
                 Phase::Regroup => (self.unpacked_bytes * REGROUP_SECONDS, [n, 0.0, 0.0], [stored; 2]),
                 Phase::Collate => (0.0, [groups, 0.0, 0.0], [40.0 * groups * merges; 2]),
                 Phase::Merge => (self.merge_seconds, [slices, files, 0.0], [stored, self.skeleton_bytes + summaries]),
                 Phase::Spatial => (
                     records * SPATIAL_SECONDS,
-                    [spatials * merges * section, Cells(geometry).count() as f64, 0.0],
+                    [spatials * merges * section, cells, 0.0],
                     [summaries / 2.0, records * SPATIAL_BYTES + summaries / 2.0],
                 ),
                 Phase::Publish => (0.0, [2.0 + merges * (1.0 + section), 1.0, 2.0], [0.0; 2]),
@@ -195,7 +203,9 @@ impl Totals {
                     [(spatials + merges) * section, (index_bytes / 16e6).floor(), 0.0],
                     [summaries, index_bytes],
                 ),
-                Phase::Finish => (JOB_SECONDS, [notes + merges, 0.0, 1.0], [0.0; 2]),
+                Phase::Finish => {
+                    (JOB_SECONDS, [1.0 + merges, 0.0, 2.0 + ((files + cells) / KEYS_A_PAGE).ceil()], [0.0; 2])
+                }
             };
             let (tasks, is_forge) = (count(phase) as f64, phase == Phase::Forge);
             // Each task asks whether its output exists. A later one also asks whether the job is open, at its start
@@ -212,7 +222,12 @@ impl Totals {
                 cpu_seconds: seconds + tasks * TASK_SECONDS,
                 lengths: Vec::new(),
                 downloads_ahead: is_forge,
-                input: if is_forge { input } else { Requests::default() },
+                requests_at_once: if phase == Phase::Plan { merge::NOTES_IN_FLIGHT as u32 } else { 0 },
+                input: match phase {
+                    Phase::Forge => input,
+                    Phase::Plan => listing,
+                    _ => Requests::default(),
+                },
                 output: Requests { gets: gets + checks, puts: puts + tasks, lists, bytes_read, bytes_written },
             }
         };

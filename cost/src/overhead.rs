@@ -25,7 +25,7 @@ pub fn used(workload: &Workload, target: &Target, schedule: &Schedule) -> Used {
         // One process sees its own last task end, and looks only then.
         let early = (seconds / pause(phase.tasks, if is_fleet { seconds / 3.0 } else { f64::MAX })).floor();
         let pages = (count / KEYS_A_PAGE).ceil();
-        let look = |pages| Requests { gets: 6.0, puts: 1.0, lists: 1.0 + pages, ..Requests::default() };
+        let look = |pages| Requests { gets: 5.0, puts: 1.0, lists: 1.0 + pages, ..Requests::default() };
         // Each task checks afterwards that the job is open, and a phase that is whole gets a marker.
         let marks = Requests { gets: 2.0 * count, puts: 1.0, ..Requests::default() };
         output = output + phase.output + marks + look(pages) + look((pages / 2.0).ceil()) * early;
@@ -36,7 +36,7 @@ pub fn used(workload: &Workload, target: &Target, schedule: &Schedule) -> Used {
     let life = schedule.wall_seconds.min(schedule.billed_seconds / schedule.launched);
     let ledgers =
         ledgers(life).min(tasks / processes + life / ledger_interval(duration(f64::MAX)).as_secs_f64()).floor();
-    output = output + Requests { gets: 2.0, puts: 1.0 + ledgers, ..Requests::default() } * processes;
+    output = output + Requests { gets: 3.0 + 3.0 * ledgers, puts: 1.0 + ledgers, ..Requests::default() } * processes;
     input = input + Requests { lists: 1.0, gets: 1.0, ..Requests::default() } * processes;
     let [short_wait, long_wait, long_idle] = [SHORT_WAIT, LONG_WAIT, LONG_IDLE].map(|it| it.as_secs_f64());
     let idle = (schedule.billed_seconds - schedule.busy_seconds.iter().sum::<f64>()).max(0.0) / vcpus;

@@ -21,7 +21,7 @@ pub fn pause(tasks: u64, elapsed: f64) -> f64 {
 /// From a phase's last task to the next phase's first: half a pause, a listing, and a few round trips.
 fn barrier_seconds(target: &Target, tasks: u64, elapsed: f64) -> f64 {
     let look = Requests { gets: 4.0, lists: 2.0 + tasks as f64 / KEYS_A_PAGE, ..Requests::default() };
-    target.cloud.as_ref().map_or(0.0, |_| pause(tasks, elapsed) / 2.0 + look.seconds())
+    target.cloud.as_ref().map_or(0.0, |_| pause(tasks, elapsed) / 2.0 + look.seconds(0))
 }
 
 /// A job on a fleet.
@@ -74,7 +74,9 @@ impl Target {
     fn task_seconds(&self, phase: &PhaseLoad) -> f64 {
         let each = 1.0 / phase.tasks as f64;
         let cpu = phase.cpu_seconds * each * self.speed_factor;
-        let wait = self.cloud.as_ref().map_or(0.0, |_| ((phase.input + phase.output) * each).seconds());
+        // The input is listed in many parts at once, and a page takes as long as three GETs in a quarter of the lanes.
+        let input = Requests { gets: phase.input.gets + 12.0 * phase.input.lists, lists: 0.0, ..phase.input };
+        let wait = self.cloud.as_ref().map_or(0.0, |_| ((input + phase.output) * each).seconds(phase.requests_at_once));
         if phase.downloads_ahead && self.bills_idle { cpu.max(wait / TASKS_AHEAD) } else { cpu + wait }
     }
 

@@ -24,8 +24,9 @@ impl Requests {
     const BYTES_A_SECOND: f64 = 80e6;
 
     /// How long one task waits for these. Pages of a listing come one after another.
-    pub(crate) fn seconds(&self) -> f64 {
-        let rounds = ((self.gets + self.puts) / Self::IN_FLIGHT).max((self.gets + self.puts).min(4.0));
+    pub(crate) fn seconds(&self, at_once: u32) -> f64 {
+        let rounds =
+            ((self.gets + self.puts) / Self::IN_FLIGHT.max(at_once.into())).max((self.gets + self.puts).min(4.0));
         (rounds + 3.0 * self.lists) * Self::LATENCY + (self.bytes_read + self.bytes_written) / Self::BYTES_A_SECOND
     }
 }
@@ -43,6 +44,8 @@ pub struct PhaseLoad {
     pub lengths: Vec<(f64, f64)>,
     /// Whether a worker downloads its next tasks while it computes.
     pub downloads_ahead: bool,
+    /// How many requests one task has in flight, if that is more than usual.
+    pub requests_at_once: u32,
     /// Of all of them, for the segmentation.
     pub input: Requests,
     /// Of all of them, for the skeleton folder.

@@ -5,6 +5,6 @@ mod settings;
 mod targets;
 mod task;
 
-pub use settings::{Extras, Settings};
+pub use settings::{Extras, Settings, Waivers};
 pub use targets::{Points, Targets, Unit};
 pub use task::{Error, Forge, Forged, Notes};

@@ -11,8 +11,6 @@ use volume::{Fetched, GlobalBox, Volume};
 
 use crate::Settings;
 
-/// How many voxels beyond its task a section is followed.
-const MARGIN: i64 = 512;
 /// Tiles are whole chunks where that gives a side in this range.
 const TILE_SIDES: [usize; 2] = [64, 256];
 const TILES_IN_FLIGHT: usize = 16;
@@ -35,7 +33,7 @@ impl Sectioning {
         requests: &mut Counts,
     ) -> volume::Result<(Vec<Vec<Section>>, f64)> {
         let (info, origin, shape) = (volume.info(), self.origin, self.cutout.shape());
-        let near = GlobalBox::new(origin, shape).grown(MARGIN).intersection(info.bounds);
+        let near = GlobalBox::new(origin, shape).grown(self.settings.margin().into()).intersection(info.bounds);
         let bounds = TileBox::new(from_fn(|axis| (near.inclusive_min[axis] - origin[axis]) as i32), near.shape());
         let [least, most] = TILE_SIDES;
         let tile_shape = info.chunk_shape.map(|side| least.next_multiple_of(side).min(most) as i32);
@@ -47,11 +45,10 @@ impl Sectioning {
             let round = machine.compute(self.settings.task_memory(), move |is_cancelled| {
                 let (started, labels) = (std::time::Instant::now(), self.survey.open_labels());
                 for (tile, fetched) in fetched {
-                    // The task that owns an absent chunk judges whether it is lost.
-                    let (shape, options) =
-                        (fetched.region().shape(), volume::DecodeOptions { fill_missing: true, labels: Some(&labels) });
-                    let background = || Cutout::filled(shape, 0).expect("a tile is small");
-                    tiles.push((tile, self.settings.decode(fetched, options)?.unwrap_or_else(background)));
+                    let background = Cutout::filled(fetched.region.shape(), 0).expect("a tile is small");
+                    let mut cutout = fetched.decode()?.and_then(|it| self.settings.prepare(it)).unwrap_or(background);
+                    cutout.keep_only(&labels);
+                    tiles.push((tile, cutout));
                 }
                 let mosaic = Mosaic::new(&self.cutout, bounds, corner, tile_shape, &tiles);
                 let lacking = self.survey.measure(&mosaic, is_cancelled);
@@ -68,7 +65,7 @@ impl Sectioning {
                 volume.fetch(GlobalBox::new(first, tile.shape())).await.map(|fetched| (tile, fetched))
             };
             fetched = stream::iter(lacking).map(fetch).buffered(TILES_IN_FLIGHT).try_collect().await?;
-            fetched.iter().for_each(|(_, tile)| *requests += tile.counts());
+            fetched.iter().for_each(|(_, tile)| *requests += tile.counts);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Everything that decides a fragment.
 
+use std::sync::Arc;
+
 use cutout::Cutout;
 use fragment::Geometry;
 use machine::MIB;
@@ -8,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use teasar::Params;
 
 use crate::Targets;
+
+/// How many voxels beyond its task a cross-section is followed.
+const SECTION_MARGIN: i32 = 512;
 
 /// Everything that decides a job's fragments, besides its voxels.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,7 +24,10 @@ pub struct Settings {
     /// What is done besides tracing.
     pub extras: Extras,
     /// The labels to trace, sorted, or `None` for all.
-    pub labels: Option<Vec<u64>>,
+    pub labels: Option<Arc<[u64]>>,
+    /// The labels to leave out, sorted.
+    #[serde(default)]
+    pub exclude_labels: Arc<[u64]>,
     /// The points that the skeletons must reach.
     pub targets: Option<Targets>,
 }
@@ -37,29 +45,48 @@ pub struct Extras {
     pub cross_section: u32,
 }
 
+/// What a job goes on with that would otherwise stop it. None changes a fragment that is made without it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Waivers {
+    /// Every absent chunk is background, even where it cuts tissue.
+    pub fill_missing: bool,
+    /// The tissue may end flat at absent chunks on its outside.
+    pub masked_edges: bool,
+    /// Noise is traced coarsely or left out.
+    pub allow_noise: bool,
+}
+
 impl Settings {
+    /// Whether the job traces a label.
+    pub fn is_traced(&self, label: u64) -> bool {
+        self.labels.as_ref().is_none_or(|labels| labels.binary_search(&label).is_ok())
+            && self.exclude_labels.binary_search(&label).is_err()
+    }
+
+    /// How many voxels beyond its cutout a task may read.
+    pub fn margin(&self) -> i32 {
+        let for_targets =
+            self.targets.as_ref().map_or(0, |targets| targets.margin(&self.geometry).into_iter().fold(0, i32::max));
+        if self.extras.cross_section > 0 { SECTION_MARGIN } else { 2 * for_targets }
+    }
+
     /// The bytes of memory that one task may take.
     pub fn task_memory(&self) -> u64 {
         64 * MIB + 9 * self.geometry.task_box(0).voxels.count()
     }
 
-    /// Decodes a box as the job traces it: repaired, and with only these labels. `None` if that leaves nothing.
-    pub fn decode(&self, fetched: volume::Fetched, options: volume::DecodeOptions) -> volume::Result<Option<Cutout>> {
-        let Extras { fill_holes, fix_avocados, .. } = self.extras;
-        if fill_holes == Filling::Off && !fix_avocados {
-            return fetched.decode(options);
-        }
+    /// A cutout as the job traces it: repaired, and with only its labels. `None` if that leaves nothing.
+    pub fn prepare(&self, mut cutout: Cutout) -> Option<Cutout> {
         // A repair must see the labels that were not asked for, too.
-        let Some(mut cutout) = fetched.decode(volume::DecodeOptions { labels: None, ..options })? else {
-            return Ok(None);
-        };
-        morphology::fill_holes(&mut cutout, fill_holes);
-        if fix_avocados {
+        morphology::fill_holes(&mut cutout, self.extras.fill_holes);
+        if self.extras.fix_avocados {
             morphology::fix_avocados(&mut cutout, self.geometry.resolution, self.teasar.soma_detect);
         }
-        if let Some(labels) = options.labels {
-            cutout.keep_only(labels);
+        if self.labels.is_some() || !self.exclude_labels.is_empty() {
+            let mut known = foldhash::HashMap::default();
+            cutout.retain(|label| *known.entry(label).or_insert_with(|| self.is_traced(label)));
         }
-        Ok(Some(cutout).filter(|cutout| !cutout.is_background()))
+        Some(cutout).filter(|cutout| !cutout.is_background())
     }
 }

@@ -2,16 +2,24 @@
 
 use std::{array::from_fn, fmt::Write, sync::Arc};
 
-use cutout::{CutoutVoxel, VolumeBox, VolumeVoxel};
+use cutout::{Cutout, VolumeBox, VolumeVoxel, spans};
 use fragment::Geometry;
 use serde::{Deserialize, Serialize};
+
+/// A point is moved to the label that it names by up to this many nanometres along each axis...
+const FARTHEST_MOVE: f64 = 300.0;
+/// ...but may always be moved this many voxels, and never more than that many.
+const LEAST_STEPS: i32 = 2;
+const MOST_STEPS: i32 = 40;
 
 /// Points as a user gives them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Points {
     /// Each point's x, y and z.
     pub coordinates: Vec<[f64; 3]>,
-    /// What those count.
+    /// Each point's label, or 0 for whichever lies there. It is empty if no point names one.
+    pub labels: Vec<u64>,
+    /// What the coordinates count.
     pub unit: Unit,
 }
 
@@ -31,34 +39,39 @@ pub enum Unit {
 pub struct Targets {
     /// How many points lay outside the job's box.
     pub outside: u64,
-    voxels: Sorted,
+    /// Each voxel's place in the volume, with x fastest, sorted.
+    voxels: Numbers,
+    /// See [`Points::labels`].
+    #[serde(default)]
+    labels: Numbers,
 }
 
-/// Each voxel's place in the volume, with x fastest. In a file, the differences between them in hexadecimal.
+/// In a file, the differences between them in hexadecimal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-struct Sorted(Arc<[u64]>);
+struct Numbers(Arc<[u64]>);
 
-impl From<Sorted> for String {
-    fn from(places: Sorted) -> Self {
+impl From<Numbers> for String {
+    fn from(numbers: Numbers) -> Self {
         let (mut text, mut last) = (String::new(), 0);
-        for &place in places.0.iter() {
-            write!(text, "{:x} ", place - std::mem::replace(&mut last, place)).expect("memory takes every write");
+        for &number in numbers.0.iter() {
+            write!(text, "{:x} ", number.wrapping_sub(std::mem::replace(&mut last, number)))
+                .expect("memory takes every write");
         }
         text
     }
 }
 
-impl TryFrom<String> for Sorted {
+impl TryFrom<String> for Numbers {
     type Error = std::num::ParseIntError;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let mut place = 0_u64;
-        let places = text.split_whitespace().map(|step| {
-            place = place.saturating_add(u64::from_str_radix(step, 16)?);
-            Ok(place)
+        let mut number = 0_u64;
+        let numbers = text.split_whitespace().map(|step| {
+            number = number.wrapping_add(u64::from_str_radix(step, 16)?);
+            Ok(number)
         });
-        places.collect::<Result<_, _>>().map(Self)
+        numbers.collect::<Result<_, _>>().map(Self)
     }
 }
 
@@ -84,12 +97,16 @@ impl Targets {
             let voxel = voxel.map(|at| if at.is_nan() { -1 } else { at as i32 });
             geometry.forged.contains(voxel).then(|| place(voxel, geometry))
         };
-        let mut places: Vec<_> = points.coordinates.iter().filter_map(place).collect();
+        let labels = points.labels.iter().copied().chain(std::iter::repeat(0));
+        let labelled = points.coordinates.iter().zip(labels);
+        let mut places: Vec<_> = labelled.filter_map(|(point, label)| Some((place(point)?, label))).collect();
         if places.is_empty() {
             return Err(format!("has {given} points, but none lies in the volume; check --targets-unit"));
         }
         places.sort_unstable();
-        Ok(Self { outside: (given - places.len()) as u64, voxels: Sorted(places.into()) })
+        let labels = places.iter().map(|place| place.1).filter(|_| !points.labels.is_empty()).collect();
+        let voxels = Numbers(places.iter().map(|place| place.0).collect());
+        Ok(Self { outside: (given - places.len()) as u64, voxels, labels: Numbers(labels) })
     }
 
     /// How many points lie in the job's box.
@@ -97,20 +114,61 @@ impl Targets {
         self.voxels.0.len() as u64
     }
 
-    /// Those in a box, counted from its first voxel.
-    pub(crate) fn within(&self, voxels: VolumeBox, geometry: &Geometry) -> Vec<CutoutVoxel> {
+    /// How many voxels along each axis a point may be moved, to the label that it names.
+    pub(crate) fn margin(&self, geometry: &Geometry) -> [i32; 3] {
+        let steps = |size: f64| ((FARTHEST_MOVE / size) as i32).clamp(LEAST_STEPS, MOST_STEPS);
+        if self.labels.0.is_empty() { [0; 3] } else { geometry.resolution.map(steps) }
+    }
+
+    /// The points that may end up in a box, each with the label that it names and the voxels where it may end up.
+    pub(crate) fn near(&self, own: VolumeBox, geometry: &Geometry) -> Vec<Target> {
+        let (places, row, margin) = (&self.voxels.0, u64::from(geometry.size[0]), self.margin(geometry));
+        let widest = own.grown(margin.into_iter().fold(0, i32::max)).intersection(geometry.forged);
         let ([left, top, front], [width, height, depth]) =
-            (voxels.inclusive_min, voxels.shape().map(|side| side as u64));
-        let (places, row) = (&self.voxels.0, u64::from(geometry.size[0]));
+            (widest.inclusive_min, widest.shape().map(|side| side as u64));
         let mut found = Vec::new();
-        for z in 0..depth {
-            let first = place([left, top, front + z as i32], geometry);
-            let later = places[places.partition_point(|&place| place < first)..].iter();
-            let voxels = later.map(|place| [(place - first) % row, (place - first) / row, z]);
-            let in_rows = voxels.take_while(|voxel| voxel[1] < height);
-            found.extend(in_rows.filter(|voxel| voxel[0] < width).map(|voxel| voxel.map(|at| at as usize)));
+        for z in (front..).take(depth as usize) {
+            let first = place([left, top, z], geometry);
+            let later = (places.partition_point(|&place| place < first)..places.len())
+                .map(|at| (at, places[at].wrapping_sub(first)));
+            for (at, step) in later.take_while(|(_, step)| step / row < height).filter(|(_, step)| step % row < width) {
+                let voxel = [left + (step % row) as i32, top + (step / row) as i32, z];
+                let label = self.labels.0.get(at).copied().unwrap_or(0);
+                let steps = if label == 0 { [0; 3] } else { margin };
+                let around =
+                    VolumeBox::new(from_fn(|axis| voxel[axis] - steps[axis]), steps.map(|it| 2 * it as usize + 1));
+                let target = Target { voxel, label, around: around.intersection(geometry.forged) };
+                found.extend((!around.intersection(own).is_empty()).then_some(target));
+            }
         }
         found
+    }
+}
+
+/// One point near a task.
+pub(crate) struct Target {
+    voxel: VolumeVoxel,
+    label: u64,
+    /// Where it may be moved.
+    pub around: VolumeBox,
+}
+
+impl Target {
+    /// The nearest voxel of the label that it names, in a cutout of `voxels` that holds [`Self::around`].
+    pub fn on_its_label(&self, cutout: &Cutout, voxels: VolumeBox, resolution: [f64; 3]) -> Option<VolumeVoxel> {
+        if self.label == 0 || cutout.label_at(voxels.offset_of(self.voxel)) == self.label {
+            return Some(self.voxel);
+        }
+        let (first, near) =
+            (self.around.inclusive_min, cutout.crop(voxels.offset_of(self.around.inclusive_min), self.around.shape()));
+        let runs = near.rows().flat_map(|(y, z)| spans(near.row(y, z)).map(move |(id, x)| (id, x, y, z)));
+        let nearest_in_runs = runs.filter(|run| near.label(run.0) == self.label).map(|(_, x, y, z)| {
+            let x = self.around.offset_of(self.voxel)[0].clamp(x.start, x.end - 1);
+            from_fn(|axis| first[axis] + [x, y, z][axis] as i32)
+        });
+        let squared =
+            |at: &VolumeVoxel| (0..3).map(|a| (f64::from(at[a] - self.voxel[a]) * resolution[a]).powi(2)).sum::<f64>();
+        nearest_in_runs.min_by_key(|voxel| squared(voxel).to_bits())
     }
 }
 

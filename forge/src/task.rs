@@ -3,6 +3,7 @@
 use std::sync::{Arc, atomic::AtomicUsize};
 use std::time::Instant;
 
+use cutout::{GlobalVoxel, VolumeBox};
 use fragment::Fragment;
 use machine::Machine;
 use morphology::sections::Sections;
@@ -11,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use skeleton::Piece;
 use store::Counts;
 use teasar::{Params, Skeletonizer};
-use volume::Volume;
+use volume::{Contact, Scope, Volume};
 
-use crate::{Settings, sections::Sectioning};
+use crate::{Settings, Waivers, sections::Sectioning};
 
 /// Why a cutout gave no fragment.
 #[derive(Debug, thiserror::Error)]
@@ -24,19 +25,32 @@ pub enum Error {
     /// The skeletonizer refused.
     #[error(transparent)]
     Teasar(#[from] teasar::Error),
+    /// The labels around this voxel are random.
+    #[error(
+        "the labels around voxel {},{},{} are noise, as in an image or a damaged chunk; check that the volume is a \
+         segmentation there, or pass --allow-noise to trace it coarsely",
+        .0[0], .0[1], .0[2]
+    )]
+    Noise(GlobalVoxel),
 }
 
-/// What a forge task writes into its fragment for the report. No skeleton depends on it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// What a forge task writes into its fragment about what it read. No skeleton depends on it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Notes {
+    /// See [`volume::Fetched::version`].
+    pub input_version: Option<u64>,
+    /// The faces of absent chunks that tissue touches.
+    pub contacts: Vec<Contact>,
     /// The chunks of its cutout that exist.
     pub present_chunks: u64,
     /// The absent chunks that start in its own voxels.
     pub absent_chunks: u64,
     /// Whether any voxel had a label that was asked for.
     pub has_labels: bool,
-    /// The points of `--targets` in its own voxels that lie in no such label.
+    /// The points of `--targets` that it found a label for, or `None` in a fragment of version 1.
+    pub placed_targets: Option<u64>,
+    /// In version 1, the points that it found none for.
     pub stray_targets: u64,
     /// The objects that are noise, and so were traced coarsely or left out.
     pub noisy_objects: u64,
@@ -85,44 +99,71 @@ impl Forge {
         settings: &Arc<Settings>,
         volume: &Volume,
         task: u32,
-        fill_missing: bool,
+        waivers: Waivers,
     ) -> Result<Forged, Error> {
         let (geometry, bytes) = (settings.geometry, settings.task_memory());
         let task_box = geometry.task_box(task);
-        let own = geometry.global(task_box.own_voxels());
+        let (own, voxels) = (task_box.own_voxels(), task_box.voxels);
+        let near: Vec<_> = settings.targets.iter().flat_map(|all| all.near(own, &geometry)).collect();
+        // A point near a seam may lie nearest to its label on either side, so both tasks read all around it.
+        let beyond =
+            near.iter().map(|it| it.around).filter(|&around| !voxels.encloses(around)).reduce(VolumeBox::union);
 
         let started = Instant::now();
-        let fetched = volume.fetch(geometry.global(task_box.voxels)).await?;
-        let (mut requests, download) = (fetched.counts(), started.elapsed().as_secs_f64());
-        let (present_chunks, absent_chunks) = (fetched.present_chunks(), fetched.absent_chunks(own));
+        let fetched = volume.fetch(geometry.global(voxels)).await?;
+        let (mut requests, mut fetched_beyond) = (fetched.counts, None);
+        if let Some(beyond) = beyond {
+            requests += fetched_beyond.insert(volume.fetch(geometry.global(beyond)).await?).counts;
+        }
+        let download = started.elapsed().as_secs_f64();
 
-        let (settings, idle) = (settings.clone(), self.idle_skeletonizers.clone());
+        let (settings, idle, info) = (settings.clone(), self.idle_skeletonizers.clone(), volume.info().clone());
         let compute = self.machine.compute(bytes, move |is_cancelled| {
-            let started = Instant::now();
-            let cutout =
-                settings.decode(fetched, volume::DecodeOptions { fill_missing, labels: settings.labels.as_deref() })?;
+            let (started, absent, own_globally) = (Instant::now(), fetched.absent_chunks(), geometry.global(own));
+            let (input_version, present_chunks, stored) =
+                (fetched.version, fetched.present_chunks(), fetched.decode()?);
+            let is_traced = |label| settings.is_traced(label);
+            let contacts: Vec<_> = stored.iter().flat_map(|it| absent.contacts(it, own_globally, is_traced)).collect();
+            if !waivers.fill_missing && !waivers.masked_edges {
+                volume::find_cut(&contacts, &info, Scope::Task).map_or(Ok(()), Err)?;
+            }
+            let beyond = beyond.zip(fetched_beyond.map(volume::Fetched::decode).transpose()?.flatten());
+            let placed = near.iter().filter_map(|target| {
+                let (voxels, labels) = match voxels.encloses(target.around) {
+                    true => (voxels, stored.as_ref()?),
+                    false => beyond.as_ref().map(|(voxels, labels)| (*voxels, labels))?,
+                };
+                target.on_its_label(labels, voxels, geometry.resolution).filter(|&voxel| own.contains(voxel))
+            });
+            let mut targets: Vec<_> = placed.map(|voxel| voxels.offset_of(voxel)).collect();
+            drop(beyond);
+            let cutout = stored.and_then(|stored| settings.prepare(stored));
+            targets.retain(|&at| cutout.as_ref().is_some_and(|it| it.id_at(at) != 0));
             let (has_labels, decode) = (cutout.is_some(), started.elapsed().as_secs_f64());
 
             let (started, extras) = (Instant::now(), settings.extras);
-            let targets: Vec<_> =
-                settings.targets.iter().flat_map(|all| all.within(task_box.own_voxels(), &geometry)).collect();
-            let stray_targets =
-                targets.iter().filter(|&&at| cutout.as_ref().is_none_or(|it| it.id_at(at) == 0)).count() as u64;
             let (mut pieces, noisy_objects) = (Vec::new(), AtomicUsize::new(0));
             if let Some(cutout) = &cutout {
                 let dust_threshold = if extras.dust_global { 0 } else { settings.teasar.dust_threshold };
                 let params = Params { dust_threshold, ..settings.teasar.clone() };
                 let idle = || idle.lock();
                 let mut skeletonizer = idle().pop().unwrap_or_default();
-                pieces = skeletonizer.skeletonize(&teasar::Request {
+                let traced = skeletonizer.skeletonize(&teasar::Request {
                     seams: task_box.seams,
                     origin: geometry.forged.offset_of(task_box.voxels.inclusive_min),
                     targets_after: &targets,
-                    noisy_objects: Some(&noisy_objects),
+                    noisy_objects: waivers.allow_noise.then_some(&noisy_objects),
+                    lists_dust: true,
                     is_cancelled,
                     ..teasar::Request::new(cutout, geometry.resolution, &params)
-                })?;
+                });
                 idle().push(skeletonizer);
+                pieces = traced.map_err(|error| match error {
+                    teasar::Error::Noise(at) => {
+                        Error::Noise(std::array::from_fn(|a| own_globally.inclusive_min[a] + at[a] as i64))
+                    }
+                    error => error.into(),
+                })?;
             }
             let traced = match cutout.filter(|_| extras.cross_section > 0) {
                 Some(cutout) => {
@@ -131,14 +172,22 @@ impl Forge {
                     let seams: Vec<_> = task_box.faces(true).map(|(axis, at)| (axis, at - first[axis])).collect();
                     let survey = Sections::new(geometry.resolution, &skeletons, extras.cross_section, &seams);
                     Traced::Unmeasured(
-                        Box::new(Sectioning { survey, cutout, origin: own.inclusive_min, settings }),
+                        Box::new(Sectioning { survey, cutout, origin: own_globally.inclusive_min, settings }),
                         pieces,
                     )
                 }
                 None => Traced::Packed(Fragment::new(task, &task_box, &pieces)),
             };
-            let noisy_objects = noisy_objects.into_inner() as u64;
-            let notes = Notes { present_chunks, absent_chunks, has_labels, stray_targets, noisy_objects };
+            let notes = Notes {
+                input_version,
+                contacts,
+                present_chunks,
+                absent_chunks: absent.count_in(own_globally),
+                has_labels,
+                placed_targets: Some(targets.len() as u64),
+                stray_targets: 0,
+                noisy_objects: noisy_objects.into_inner() as u64,
+            };
             Ok::<_, Error>((traced, notes, [download, decode, started.elapsed().as_secs_f64()]))
         });
         let (traced, notes, mut seconds) = compute.await?;

@@ -77,10 +77,24 @@ impl Geometry {
         self.task_grid().into_iter().fold(1, |count, side| count.saturating_mul(side.into()))
     }
 
+    /// The tasks whose cutouts lie within `margin` voxels of a task's own voxels. With no margin, only the task itself.
+    pub fn tasks_near(&self, task: u32, margin: i32) -> impl Iterator<Item = u32> + use<> {
+        let (grid, steps) = (self.task_grid(), self.shape.map(|side| margin.cast_unsigned().div_ceil(side)));
+        let first = from_fn(|axis| self.index_of(task)[axis].saturating_sub(steps[axis]));
+        let end = from_fn(|axis| grid[axis].min(self.index_of(task)[axis] + steps[axis] + 1));
+        cutout::Bounds { inclusive_min: first, exclusive_max: end }
+            .points()
+            .map(move |[x, y, z]| x + grid[0] * (y + grid[1] * z))
+    }
+
+    fn index_of(&self, task: u32) -> [u32; 3] {
+        let grid = self.task_grid();
+        [task % grid[0], task / grid[0] % grid[1], task / grid[0] / grid[1]]
+    }
+
     /// A task's cutout: its own voxels, and one more on each high side that has a neighbour. The first is the largest.
     pub fn task_box(&self, task: u32) -> TaskBox {
-        let grid = self.task_grid();
-        let index = [task % grid[0], task / grid[0] % grid[1], task / grid[0] / grid[1]];
+        let (grid, index) = (self.task_grid(), self.index_of(task));
         let first = from_fn(|axis| self.forged.inclusive_min[axis] + (index[axis] * self.shape[axis]) as i32);
         TaskBox {
             voxels: VolumeBox::new(first, self.shape.map(|side| side as usize + 1)).intersection(self.forged),

@@ -13,10 +13,9 @@ use skeleton::packed::Record;
 pub use skeleton::packed::TaskBox;
 use store::Bytes;
 
-/// The most bytes of notes that a fragment holds.
-pub const NOTES_SIZE: usize = 1024;
-/// The notes' checksum and length, and the padded notes. Its size is fixed, since the plan reads files' sizes.
-pub const TRAILER_SIZE: usize = 8 + NOTES_SIZE;
+/// The least size of a file's end: its notes' checksum and length, and the notes, padded. Nearly all notes fit in it,
+/// so one request for a file's last bytes gets them.
+pub const TRAILER_SIZE: usize = 8 + 1024;
 
 /// A task's pieces, packed and compressed.
 pub struct Fragment(Vec<u8>);
@@ -29,14 +28,13 @@ impl Fragment {
         Self(container::encode(task, vec![records]))
     }
 
-    /// The file's bytes, with notes that no result depends on. What exceeds [`NOTES_SIZE`] is cut off.
+    /// The file's bytes, with notes on what the task read.
     pub fn with_notes(self, notes: &[u8]) -> Vec<u8> {
-        let notes = &notes[..notes.len().min(NOTES_SIZE)];
         let mut file = self.0;
         let end = file.len() + TRAILER_SIZE;
         file.extend([crc32(notes), notes.len() as u32].into_iter().flat_map(u32::to_le_bytes));
         file.extend(notes);
-        file.resize(end, 0);
+        file.resize(end.max(file.len()), 0);
         file
     }
 }
@@ -49,9 +47,9 @@ pub fn decode(file: &Bytes, task: u32) -> Result<(Bytes, Vec<u8>), Fault> {
     Ok((extent.unpack(&stored)?, notes(trailer)?.to_vec()))
 }
 
-/// The notes in the last [`TRAILER_SIZE`] bytes of a file.
+/// The notes in a file's end. It fails for the last [`TRAILER_SIZE`] bytes of a file whose notes are longer.
 pub fn notes(trailer: &[u8]) -> Result<&[u8], Fault> {
-    let words = trailer.as_chunks().0.first_chunk().filter(|_| trailer.len() == TRAILER_SIZE);
+    let words = trailer.as_chunks().0.first_chunk().filter(|_| trailer.len() >= TRAILER_SIZE);
     let [checksum, length] = words.ok_or(CUT_OFF)?.map(u32::from_le_bytes);
     trailer[8..].get(..length as usize).filter(|notes| crc32(notes) == checksum).ok_or(CHECKSUM)
 }

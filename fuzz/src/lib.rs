@@ -2,7 +2,7 @@
 
 use cutout::Cutout;
 use volume::codec::{self, Window};
-use volume::{DecodeOptions, GlobalBox, Source, Volume};
+use volume::{GlobalBox, Source, Volume};
 
 /// Decodes a chunk whole, and checks that its far corner alone decodes to the same labels.
 pub fn decode(shape: [usize; 3], decode: impl Fn(Window) -> codec::Result<Cutout>) {
@@ -25,7 +25,7 @@ pub fn decode(shape: [usize; 3], decode: impl Fn(Window) -> codec::Result<Cutout
 pub async fn read(location: store::Location) -> volume::Result<()> {
     let volume = Volume::open(&Source { resolution: Some([1.0; 3]), ..Source::new(location) }).await?;
     let bounds = volume.info().bounds;
-    volume.fetch(GlobalBox::new(bounds.inclusive_min, [33, 9, 3]).intersection(bounds)).await?.decode(DecodeOptions::default()).map(drop)
+    volume.fetch(GlobalBox::new(bounds.inclusive_min, [33, 9, 3]).intersection(bounds)).await?.decode().map(drop)
 }
 
 /// One runtime for all inputs.

@@ -48,8 +48,8 @@ impl Index {
     }
 
     /// The labels whose box in some `.spatial` file meets the box from `min` to `max`, sorted. Among them is every
-    /// label that has a vertex there.
-    pub fn labels_in(&self, min: [f64; 3], max: [f64; 3]) -> Result<Vec<Label>> {
+    /// label that comes into it. Each comes with whether that is sure, since one of its boxes lies wholly within.
+    pub fn labels_in(&self, min: [f64; 3], max: [f64; 3]) -> Result<Vec<(Label, bool)>> {
         let mut files = self.connection.prepare_cached(
             "SELECT fid, boxes FROM file_bounds JOIN file_boxes USING (fid)
              WHERE max_x >= ? AND max_y >= ? AND max_z >= ? AND min_x <= ? AND min_y <= ? AND min_z <= ?",
@@ -58,14 +58,17 @@ impl Index {
         let mut labels = Vec::new();
         while let Some(row) = rows.next()? {
             let collect = |label, NanometreBox { inclusive_min: low, exclusive_max: high }| {
-                labels.extend((0..3).all(|a| low[a] as f64 <= max[a] && min[a] < high[a] as f64).then_some(label));
+                let is_within = (0..3).all(|a| min[a] <= low[a] as f64 && high[a] as f64 <= max[a]);
+                labels.extend(
+                    (0..3).all(|a| low[a] as f64 <= max[a] && min[a] < high[a] as f64).then_some((label, is_within)),
+                );
             };
             if row.get_ref(1)?.as_blob().ok().and_then(|bytes| boxes::unpack(bytes, collect)).is_none() {
                 return Err(Error::Damaged(row.get::<_, i64>(0)?.cast_unsigned()));
             }
         }
-        labels.sort_unstable();
-        labels.dedup();
+        labels.sort_unstable_by_key(|&(label, is_within)| (label, !is_within));
+        labels.dedup_by_key(|found| found.0);
         Ok(labels)
     }
 }

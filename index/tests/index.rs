@@ -51,7 +51,8 @@ fn answers_as_a_scan_would() {
         let mut expected: Vec<_> =
             entries.iter().filter(|entry| meets(entry.bounds)).map(|entry| entry.label).collect();
         expected.sort_unstable();
-        assert_eq!(index.labels_in(min.map(|at| at as f64), max.map(|at| at as f64)).unwrap(), expected);
+        let found = index.labels_in(min.map(|at| at as f64), max.map(|at| at as f64)).unwrap();
+        assert_eq!(Vec::from_iter(found.into_iter().map(|(label, _)| label)), expected);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{num::NonZero, path::PathBuf, time::Duration};
 
-use cost::{Estimate, Place, Prices, Scenario, dollars};
+use cost::{Billing, Estimate, Place, Prices, Scenario, dollars};
 use store::Location;
 
 use crate::{Error, Result, sampling::Sampling};
@@ -63,6 +63,11 @@ impl CostOptions {
         }
         let (input, output) = (place(input), place(output));
         Ok(Scenario { prices, target, vcpus: self.vcpus.map(NonZero::get), threads: threads as u32, input, output })
+    }
+
+    pub(crate) fn billing(&self, scenario: &Scenario, estimate: Option<&Estimate>) -> Result<Billing> {
+        let (target, rates) = (scenario.target.clone(), scenario.rates()?);
+        Ok(Billing { budget_usd: self.budget, target, rates, estimate: estimate.map(Into::into) })
     }
 
     /// The sample to take, with these limits where the options are silent.

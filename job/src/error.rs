@@ -1,5 +1,8 @@
 //! What can go wrong with a job.
 
+use store::Location;
+use tasks::Blame;
+
 /// The result of anything done to a job.
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
@@ -37,21 +40,49 @@ pub enum Error {
     VolumeChanged,
     #[error("none of the volume's chunks exist at this mip; check the path and --mip")]
     NoChunks,
+    #[error(transparent)]
+    Noise(forge::Error),
+    #[error(
+        "the volume changed while the job ran; once it is complete, the same command or `skelfleet retry` redoes {0} of the forge's tasks"
+    )]
+    ChangedMeanwhile(usize),
+    #[error(
+        "the volume has changed since the skeletons in {0} were made from it; for a current result, name a new folder \
+         with -o, or run `skelfleet clean --results {0}` and start again"
+    )]
+    Outdated(Location),
+    #[error(
+        "the job in {0} belongs to an earlier build of skelfleet, whose skeletons differ; `skelfleet retry` takes it over"
+    )]
+    EarlierBuild(Location),
+    #[error("the job in {0} belongs to a later build of skelfleet, whose skeletons differ; upgrade this one")]
+    LaterBuild(Location),
 }
 
 impl Error {
-    /// Whether the same call may work later.
-    pub fn is_transient(&self) -> bool {
+    pub(crate) const CANNOT_TELL: &str = "there is no telling whether the volume has changed since it was read, since its store \
+        gave no versions or the job recorded none; if it has, name a new folder with -o";
+
+    fn blame(&self) -> Blame {
         match self {
-            Self::Store(error) => error.is_transient(),
-            Self::Queue(error) => error.is_transient(),
-            Self::Volume(error) => error.is_transient(),
-            Self::Merge(error) => error.is_transient(),
-            _ => false,
+            Self::Store(error)
+            | Self::Volume(volume::Error::Store(error))
+            | Self::Merge(merge::Error::Store(error)) => error.into(),
+            Self::Queue(error) if error.is_transient() => Blame::Transient,
+            Self::Scheduler(error) => error.blame(),
+            Self::Merge(merge::Error::Scratch { .. } | merge::Error::Version { .. })
+            | Self::EarlierBuild(_)
+            | Self::LaterBuild(_) => Blame::Worker,
+            _ => Blame::Task,
         }
     }
 
-    pub(crate) fn damaged(file: store::Location, cause: impl ToString) -> Self {
+    /// Whether the same call may work later.
+    pub fn is_transient(&self) -> bool {
+        self.blame() == Blame::Transient
+    }
+
+    pub(crate) fn damaged(file: Location, cause: impl ToString) -> Self {
         tasks::Error::Damaged(file, cause.to_string()).into()
     }
 }
@@ -71,7 +102,7 @@ impl From<Error> for tasks::Error {
         match error {
             Error::Store(error) => error.into(),
             Error::Scheduler(error) => error,
-            error => Self::Work { cause: error.to_string(), is_transient: error.is_transient() },
+            error => Self::Work { cause: error.to_string(), blame: error.blame() },
         }
     }
 }
@@ -81,6 +112,7 @@ impl From<forge::Error> for Error {
         match error {
             forge::Error::Volume(error) => error.into(),
             forge::Error::Teasar(error) => error.into(),
+            forge::Error::Noise(_) => Self::Noise(error),
         }
     }
 }

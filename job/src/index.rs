@@ -2,16 +2,18 @@
 
 use std::{env, path::PathBuf};
 
+use futures::TryStreamExt;
 use index::Entry;
 use skeleton::Label;
 use store::{Location, Store};
 
-use crate::{Error, Job, Result};
+use crate::{Error, Job, Result, Skeletons};
 
 /// The index of a finished job.
 pub struct Index {
     index: index::Index,
     path: PathBuf,
+    out: Location,
 }
 
 fn unreadable(path: &std::path::Path, cause: impl std::fmt::Display) -> Error {
@@ -39,7 +41,7 @@ impl Index {
                 "{file} does not exist; `skelfleet status` shows whether the job is done"
             )));
         }
-        Ok(Self { index: index::Index::open(&path).map_err(|cause| unreadable(&path, cause))?, path })
+        Ok(Self { index: index::Index::open(&path).map_err(|cause| unreadable(&path, cause))?, path, out: out.clone() })
     }
 
     /// A label's measures and bounds, or `None` if it has no skeleton.
@@ -47,8 +49,21 @@ impl Index {
         self.index.entry(Label(label)).map_err(|cause| unreadable(&self.path, cause))
     }
 
-    /// The labels whose box in some cell meets this one, in nm.
-    pub fn labels_in(&self, min: [f64; 3], max: [f64; 3]) -> Result<Vec<Label>> {
-        self.index.labels_in(min, max).map_err(|cause| unreadable(&self.path, cause))
+    /// The labels whose skeletons come into this box, in nm, sorted. It reads those that only may.
+    pub async fn labels_in(self, min: [f64; 3], max: [f64; 3]) -> Result<Vec<u64>> {
+        let found = self.index.labels_in(min, max).map_err(|cause| unreadable(&self.path, cause))?;
+        let with = |is_sure: bool| found.iter().filter(move |found| found.1 == is_sure).map(|found| found.0.0);
+        let (mut labels, unsure): (Vec<_>, Vec<_>) = (with(true).collect(), with(false).collect());
+        if !unsure.is_empty() {
+            let skeletons = Skeletons::open(&self.out.to_string()).await?;
+            let mut read = std::pin::pin!(skeletons.read(&unsure));
+            while let Some((label, skeleton)) = read.try_next().await? {
+                let lost =
+                    || Error::damaged(self.out.clone(), format!("its index lists label {label}, which it lacks"));
+                labels.extend(skeleton.ok_or_else(lost)?.comes_into(min, max).then_some(label));
+            }
+        }
+        labels.sort_unstable();
+        Ok(labels)
     }
 }

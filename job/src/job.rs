@@ -1,50 +1,62 @@
 //! A stored job.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
 use cost::Billing;
+use forge::Waivers;
+use parking_lot::Mutex;
 use store::{Location, Store};
 use tasks::{Folder, JobId, Outcome, read_json, to_json};
 use tokio::sync::OnceCell;
 use volume::Volume;
 
-use crate::{Error, Link, Plan, Result, Spec, link, plan::geometry};
+use crate::{Additions, Error, Plan, Result, Spec, plan::geometry};
+
+/// Goes up whenever the same job would give other bytes. Tasks of different builds never share a result.
+pub const BUILD: u32 = 1;
 
 /// Files in the job's `state/`.
 const BILLING: &str = "terms.json";
-const FILL_MISSING: &str = "fill-missing";
-const LINK: &str = "link";
+const WAIVERS: [&str; 3] = ["fill-missing", "masked-edges", "allow-noise"];
+pub(crate) const LINK: &str = "link";
+/// In a folder of kept fragments: a file for each job that merges them, which holds that job's folder.
+pub(crate) const READERS: &str = "readers";
 
 /// A stored job, with its connections.
 pub struct Job {
     pub(crate) folder: Folder,
     spec: Spec,
     pub(crate) volume: OnceCell<Volume>,
-    /// Whether `--fill-missing` is known to hold. It is never taken back.
-    pub(crate) fills_missing: AtomicBool,
+    /// Those that are known to hold.
+    pub(crate) waivers: Mutex<Waivers>,
+    /// Whether this process stored it.
+    pub(crate) is_new: bool,
+    /// Whether this process was asked to link it.
+    pub(crate) is_to_link: bool,
 }
 
 impl Job {
-    fn new((folder, spec): (Folder, Spec)) -> Result<Self> {
+    fn new(folder: Folder, spec: Spec, is_new: bool) -> Result<Self> {
         spec.validate()?;
-        Ok(Self { folder, spec, volume: OnceCell::new(), fills_missing: false.into() })
+        Ok(Self { folder, spec, volume: OnceCell::new(), waivers: Mutex::default(), is_new, is_to_link: false })
     }
 
     /// Opens the job in a skeleton folder.
     pub async fn open(out: &Location) -> Result<Self> {
-        Self::new(Folder::open(Store::open(out).await?).await?)
+        let (folder, spec) = Folder::open(Store::open(out).await?).await?;
+        Self::new(folder, spec, false)
     }
 
     /// Stores a plan, or finds the same job already there. Refuses a folder that holds anything else.
-    pub async fn begin(plan: Plan) -> Result<Arc<Self>> {
+    pub(crate) async fn begin(plan: Plan) -> Result<Self> {
         let job = Self::create(&plan.out, plan.spec, plan.may_keep_every_voxel).await?;
-        job.turn_on(plan.fill_missing, plan.link).await?;
-        Ok(Self { volume: plan.volume.into(), fills_missing: plan.fill_missing.into(), ..job }.into())
+        Self { volume: plan.volume.into(), ..job }.with(&plan.additions).await
     }
 
-    /// Stores a job in `out` that merges this one's kept fragments with other settings.
-    pub async fn begin_merge(&self, out: &Location, merge: merge::Settings, link: bool) -> Result<Arc<Self>> {
+    pub(crate) async fn begin_merge(
+        &self,
+        out: &Location,
+        merge: merge::Settings,
+        additions: &Additions,
+    ) -> Result<Self> {
         let refuse = |problem: &str| Err(Error::Refused(format!("{} {problem}", self.location())));
         if !self.spec.keep_fragments && self.spec.borrowed_fragments.is_none() {
             return refuse("has no fragments to merge, since its job ran without --keep-fragments");
@@ -55,29 +67,53 @@ impl Job {
         if out.relative_to(self.location()).is_some() {
             return refuse("keeps its own result; give -o a folder outside it");
         }
-        let borrowed_fragments = Some(self.fragments().await?.location().clone());
-        let spec = Spec { merge, keep_fragments: false, borrowed_fragments, ..self.spec.clone() };
+        let fragments = self.fragments().await?;
+        if fragments.head(&fragment::key(0)).await?.is_none() {
+            return refuse("has no fragments to merge, since they have been cleaned away");
+        }
+        let borrowed_fragments = Some(fragments.location().clone());
+        let spec =
+            Spec { merge, keep_fragments: false, borrowed_fragments, ..self.spec.excluding(&additions.exclude_labels) };
         spec.validate()?;
         let job = Self::create(out, spec, false).await?;
-        job.turn_on(false, link).await?;
-        Ok(job.into())
+        // Someone who may only read the fragments can still merge them, but cannot keep their owner from cleaning.
+        fragments.put(&format!("{READERS}/{}", job.id()), out.to_string()).await.ok();
+        job.with(additions).await
+    }
+
+    /// Takes back the note that this job merges another's fragments. One that stays behind does no harm.
+    pub(crate) async fn return_fragments(&self) {
+        if let (Some(_), Ok(fragments)) = (&self.spec.borrowed_fragments, self.fragments().await) {
+            fragments.delete([format!("{READERS}/{}", self.id())]).await.ok();
+        }
     }
 
     async fn create(out: &Location, mut spec: Spec, may_keep_every_voxel: bool) -> Result<Self> {
         let unwritable = |cause| Error::Flag("out", format!("must name a folder that can be written to: {cause}"));
-        let job = match Folder::create(Store::open(out).await?, &spec).await {
+        let job = match Folder::create(Store::open(out).await?, BUILD, &spec).await {
             Err(tasks::Error::Store(cause)) if cause.kind() == store::ErrorKind::Denied => Err(unwritable(cause)),
-            created => Self::new(created?),
+            created => created.map_err(Error::from).and_then(|(folder, spec, is_new)| Self::new(folder, spec, is_new)),
         }?;
         spec.merge.simplify.take_if(|_| may_keep_every_voxel && job.spec.merge.simplify.is_none());
-        if job.spec != spec {
-            return Err(Error::Refused(format!(
-                "{out} holds another job ({}); name a new folder with -o, or remove that one with `skelfleet clean \
-                 --results {out}`",
-                job.spec.differences(&spec)
-            )));
-        }
-        Ok(job)
+        // Until it is done, a job may exclude more.
+        let spec = spec.excluding(&job.spec.forge.exclude_labels);
+        let is_same = job.spec == spec
+            || job.spec.excluding(&spec.forge.exclude_labels) == spec
+                && job.folder.state().await?.outcome() != Some(Outcome::Done);
+        if is_same { Ok(job) } else { Err(job.other_job(&spec)) }
+    }
+
+    pub(crate) fn other_job(&self, asked: &Spec) -> Error {
+        let (out, differences) = (self.location(), self.spec.differences(asked));
+        Error::Refused(format!(
+            "{out} holds another job ({differences}); name a new folder with -o, or remove that one with `skelfleet \
+             clean --results {out}`"
+        ))
+    }
+
+    /// The same job after its `job.json` has been rewritten.
+    pub(crate) fn in_round(self, folder: Folder, spec: Spec) -> Self {
+        Self { folder, spec, ..self }
     }
 
     /// The skeleton folder.
@@ -114,24 +150,23 @@ impl Job {
         self.volume.get_or_try_init(open).await
     }
 
-    /// Turns on `--fill-missing` or `--link`. Neither changes a byte that is written, so both may come late.
-    pub(crate) async fn turn_on(&self, fill_missing: bool, link: bool) -> Result {
-        for (marker, _) in [(FILL_MISSING, fill_missing), (LINK, link)].into_iter().filter(|flag| flag.1) {
+    /// Stores the waivers and the wish for a link. Neither changes a byte that has been written.
+    pub(crate) async fn with(self, additions: &Additions) -> Result<Self> {
+        let Waivers { fill_missing, masked_edges, allow_noise } = additions.waivers;
+        let asked = WAIVERS.into_iter().zip([fill_missing, masked_edges, allow_noise]).chain([(LINK, additions.link)]);
+        for (marker, _) in asked.filter(|flag| flag.1) {
             self.folder.state.create(marker, "").await?;
         }
-        Ok(())
+        Ok(Self { waivers: additions.waivers.into(), is_to_link: additions.link, ..self })
     }
 
-    /// Whether `--fill-missing` holds. Asking costs a request until the answer is yes.
-    pub(crate) async fn has_fill_missing(&self) -> Result<bool> {
-        if !self.fills_missing.load(Relaxed) && self.folder.state.head(FILL_MISSING).await?.is_some() {
-            self.fills_missing.store(true, Relaxed);
-        }
-        Ok(self.fills_missing.load(Relaxed))
-    }
-
-    pub(crate) async fn link(&self) -> Result<Link> {
-        link::link(&self.spec, self.location(), self.folder.state.head(LINK).await?.is_some()).await
+    /// The waivers that hold now, which the user may add to at any time.
+    pub(crate) async fn read_waivers(&self) -> Result<Waivers> {
+        let files = self.folder.state.list_folder("").await?.files;
+        let [fill_missing, masked_edges, allow_noise] = WAIVERS.map(|name| files.iter().any(|file| file.key == name));
+        let waivers = Waivers { fill_missing, masked_edges, allow_noise };
+        *self.waivers.lock() = waivers;
+        Ok(waivers)
     }
 
     /// Its prices, if it was estimated or has a budget.

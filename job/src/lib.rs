@@ -24,8 +24,8 @@
 //! | price it | [`Client::estimate`], [`Client::estimate_what_if`] |
 //! | run it on this machine | [`Client::begin`], then [`Client::run`] |
 //! | leave it to workers | [`Client::begin_for`], then [`Client::submit`] |
-//! | merge kept fragments with other settings | [`Job::begin_merge`], then `run` or `submit` |
-//! | go on with a job that ended short | [`Job::retry`], then `run` or `submit` |
+//! | merge kept fragments with other settings | [`Client::begin_merge`], then `run` or `submit` |
+//! | go on with a job that ended short | [`Client::retry`], then `run` or `submit` |
 //! | watch, stop or remove it | [`Job::open`], then [`Job::status`], [`Job::cancel`] or [`Job::clean`] |
 //! | be a worker | [`Client::worker`], [`Client::run_part`] |
 //! | read a result | [`Skeletons`], [`Index`] |
@@ -36,6 +36,7 @@ mod client;
 mod cost_options;
 mod error;
 mod index;
+mod input;
 mod job;
 mod link;
 mod plan;
@@ -52,12 +53,13 @@ mod work;
 pub use client::{Client, Event, Finished, Submitted};
 pub use cost_options::CostOptions;
 pub use error::{Error, Result};
-pub use job::Job;
+pub use forge::Waivers;
+pub use job::{BUILD, Job};
 pub use link::Link;
-pub use plan::{Plan, Request};
+pub use plan::{Additions, Plan, Request};
 pub use report::{Report, TargetCounts};
 pub use runner::Runner;
-pub use shared_queue::{SharedQueue, check_fleet};
+pub use shared_queue::{SharedQueue, check_fleet, check_paths};
 pub use skeletons::{Skeletons, refuse_absent};
 pub use spec::Spec;
 pub use status::Status;

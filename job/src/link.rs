@@ -35,22 +35,23 @@ pub(crate) fn key_for(spec: &Spec, out: &Location) -> Result<String> {
     key.ok_or_else(|| refuse("needs the skeletons on the same disk or in the same bucket as the volume"))
 }
 
-/// Points the volume at the result: if `--link` asked for it, or if the result is of the whole volume and in
-/// the usual place, and the key names nothing else.
-pub(crate) async fn link(spec: &Spec, out: &Location, is_asked: bool) -> Result<Link> {
-    let is_usual = spec.is_whole_volume() && *out == spec.usual_out();
+/// Points the volume at the result: if `--link` asked for it, or if the result is of the whole volume and all its labels,
+/// is in the usual place, and the key names nothing else. Also returns the key that this replaced.
+pub(crate) async fn link(spec: &Spec, out: &Location, is_asked: bool) -> Result<(Link, Option<String>)> {
+    let is_usual = spec.is_whole_volume() && spec.forge.labels.is_none() && *out == spec.usual_out();
     let Some(key) = key_for(spec, out).ok().filter(|_| is_asked || is_usual) else {
-        return Ok(Link::Untouched);
+        return Ok((Link::Untouched, None));
     };
-    let edit = edit_info(spec, |info, current| match current {
-        Some(current) if spec.source.location.join(current) == *out => Link::Set,
-        Some(current) if !is_asked => Link::PointsElsewhere(current.into()),
+    let edit = edit_info(spec, out, |info, current| match current {
+        Some(current) if spec.source.location.join(current) == *out => (Link::Set, None),
+        Some(current) if !is_asked => (Link::PointsElsewhere(current.into()), None),
         _ => {
             info.insert(KEY.into(), key.into());
-            Link::Set
+            (Link::Set, current.map(Into::into))
         }
     });
-    edit.await.or_else(|error| if error.is_transient() { Err(error) } else { Ok(Link::Failed(error.to_string())) })
+    edit.await
+        .or_else(|error| if error.is_transient() { Err(error) } else { Ok((Link::Failed(error.to_string()), None)) })
 }
 
 /// Removes the key if it names this result. It never fails, so that a result can be deleted after its volume.
@@ -59,12 +60,17 @@ pub(crate) async fn unlink(spec: &Spec, out: &Location) {
         let unlink = |info: &mut Map<_, _>, current: Option<&str>| {
             current.filter(|current| spec.source.location.join(current) == *out).map(|_| info.shift_remove(KEY))
         };
-        edit_info(spec, unlink).await.ok();
+        edit_info(spec, out, unlink).await.ok();
     }
 }
 
-/// Writes the `info` back only if it changed, with every other key as it was.
-async fn edit_info<T>(spec: &Spec, edit: impl FnOnce(&mut Map<String, Value>, Option<&str>) -> T) -> Result<T> {
+/// Writes the `info` back only if it changed, and only if nobody else has meanwhile. Its other keys, its
+/// headers and its access stay as they were.
+async fn edit_info<T>(
+    spec: &Spec,
+    out: &Location,
+    edit: impl FnOnce(&mut Map<String, Value>, Option<&str>) -> T,
+) -> Result<T> {
     let volume = Store::open(&spec.source.location).await?;
     let damaged = |cause: String| Error::damaged(volume.location().join("info"), cause);
     let text = volume.get("info").await?.ok_or_else(|| damaged("it is absent".into()))?;
@@ -72,7 +78,12 @@ async fn edit_info<T>(spec: &Spec, edit: impl FnOnce(&mut Map<String, Value>, Op
     let mut after = before.clone();
     let result = edit(&mut after, before.get(KEY).and_then(Value::as_str).filter(|key| !key.is_empty()));
     if after != before {
-        volume.put("info", tasks::to_json(&after)).await?;
+        // The result's own `info` is new, and so has the access that a rewritten one would get.
+        if volume.access_list("info").await? != Store::open(out).await?.access_list("info").await? {
+            let problem = "has an ACL of its own, which a write would drop; add the key by hand";
+            return Err(Error::Refused(format!("{} {problem}", volume.location().join("info"))));
+        }
+        volume.replace("info", &text, tasks::to_json(&after)).await?;
     }
     Ok(result)
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cutout::VolumeBox;
-use forge::{Extras, Points, Targets};
+use forge::{Extras, Points, Targets, Waivers};
 use fragment::Geometry;
 use merge::Settings;
 use store::Location;
@@ -33,10 +33,19 @@ pub struct Request {
     pub extras: Extras,
     /// Points that the skeletons must reach.
     pub targets: Option<Points>,
-    /// Takes an absent chunk for background even where it cuts an object.
-    pub fill_missing: bool,
     /// Keeps the fragments when the job is done.
     pub keep_fragments: bool,
+    /// What may also be added later.
+    pub additions: Additions,
+}
+
+/// What may be added to a job that has stopped, without losing its forged tasks. None of it is ever taken back.
+#[derive(Clone, Debug, Default)]
+pub struct Additions {
+    /// What the job goes on with.
+    pub waivers: Waivers,
+    /// The labels to leave out.
+    pub exclude_labels: Vec<u64>,
     /// Points the volume's `info` at the result, whatever it points at now.
     pub link: bool,
 }
@@ -57,9 +66,8 @@ impl Request {
             merge: Settings { simplify: None, ..Settings::default() },
             extras: Extras::default(),
             targets: None,
-            fill_missing: false,
             keep_fragments: false,
-            link: false,
+            additions: Additions::default(),
         }
     }
 }
@@ -73,10 +81,8 @@ pub struct Plan {
     pub out: Location,
     /// The open segmentation.
     pub volume: Volume,
-    /// See [`Request::fill_missing`]. It changes no task that succeeds without it, so it is not part of the spec.
-    pub fill_missing: bool,
-    /// See [`Request::link`].
-    pub link: bool,
+    /// See [`Request::additions`].
+    pub additions: Additions,
     /// Whether the request fits a job from before `simplify`.
     pub(crate) may_keep_every_voxel: bool,
 }
@@ -121,14 +127,23 @@ impl Plan {
             merge: Settings { simplify: request.merge.simplify.or(Settings::default().simplify), ..request.merge },
             keep_fragments: request.keep_fragments,
             borrowed_fragments: None,
-            forge: forge::Settings { geometry, teasar, extras: request.extras, labels, targets }.into(),
+            forge: forge::Settings {
+                geometry,
+                teasar,
+                extras: request.extras,
+                labels: labels.map(Into::into),
+                exclude_labels: [].into(),
+                targets,
+            }
+            .into(),
         };
+        let spec = spec.excluding(&request.additions.exclude_labels);
         spec.validate()?;
         let out = request.out.unwrap_or_else(|| spec.usual_out());
-        if request.link {
+        if request.additions.link {
             link::key_for(&spec, &out)?;
         }
-        Ok(Self { spec, out, volume, fill_missing: request.fill_missing, link: request.link, may_keep_every_voxel })
+        Ok(Self { spec, out, volume, additions: request.additions, may_keep_every_voxel })
     }
 }
 

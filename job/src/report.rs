@@ -2,12 +2,12 @@
 
 use cost::Account;
 use cutout::GlobalVoxel;
-use forge::Notes;
+use forge::Waivers;
 use merge::Merger;
 use serde::{Deserialize, Serialize};
-use tasks::{FORMAT_VERSION, JobId, PROGRAM, Time, Usage, read_json, to_json};
+use tasks::{FORMAT_VERSION, Job as _, JobId, PROGRAM, Time, Usage, read_json, to_json};
 
-use crate::{Error, Job, Link, Result, Spec};
+use crate::{Error, Job, Link, Result, Spec, input, job::LINK, link::link};
 
 pub(crate) const REPORT_FILE: &str = "report.json";
 const MOST_NOISY_CUTOUTS: usize = 1000;
@@ -31,8 +31,15 @@ pub struct Report {
     pub empty_tasks: u64,
     /// Chunks that do not exist, and so were background.
     pub absent_chunks: u64,
-    /// Whether that held even for chunks that cut an object.
-    pub fill_missing: bool,
+    /// What the job was told to go on with.
+    #[serde(flatten)]
+    pub waivers: Waivers,
+    /// Changes whenever a chunk that the job read does. It is `None` if that is not known.
+    #[serde(default)]
+    pub input_version: Option<String>,
+    /// Changes whenever a file of the result is lost or gets another size.
+    #[serde(default)]
+    pub result_version: Option<String>,
     /// Objects that are noise, and so were traced coarsely or left out.
     pub noisy_objects: u64,
     /// The first voxel of each cutout that has any, up to a thousand cutouts.
@@ -43,6 +50,9 @@ pub struct Report {
     pub targets: Option<TargetCounts>,
     /// What became of the volume's `skeletons` key.
     pub link: Link,
+    /// What that key was, if the job replaced it.
+    #[serde(default)]
+    pub replaced_link: Option<String>,
     /// Where time and requests went.
     pub usage: Usage,
     /// What it cost, beside what was expected, if it was estimated or had a budget.
@@ -60,42 +70,21 @@ pub struct TargetCounts {
     pub reached: u64,
     /// Those outside the job's box.
     pub outside_volume: u64,
-    /// Those in background, or in a label that was not asked for.
+    /// Those in background, in a label that is not traced, or too far from the label that they name.
     pub outside_labels: u64,
-}
-
-/// The sum of the forge's notes.
-#[derive(Default)]
-pub(crate) struct ForgeTotals {
-    pub has_chunks: bool,
-    absent_chunks: u64,
-    empty_tasks: u64,
-    stray_targets: u64,
-    noisy_objects: u64,
-    noisy_tasks: Vec<u32>,
-}
-
-pub(crate) async fn sum_notes(merger: &Merger) -> Result<ForgeTotals> {
-    let mut totals = ForgeTotals::default();
-    let visit = |task, notes: &[u8]| {
-        let notes: Notes = serde_json::from_slice(notes).unwrap_or_default();
-        totals.has_chunks |= notes.present_chunks > 0;
-        totals.absent_chunks += notes.absent_chunks;
-        totals.stray_targets += notes.stray_targets;
-        totals.noisy_objects += notes.noisy_objects;
-        totals.noisy_tasks.extend((notes.noisy_objects > 0).then_some(task));
-        totals.empty_tasks += u64::from(!notes.has_labels);
-    };
-    merger.notes(visit).await?;
-    Ok(totals)
 }
 
 pub(crate) async fn write(job: &Job, merger: &Merger) -> Result {
     let (folder, geometry) = (&job.folder, job.spec().forge.geometry);
     let gets_before = folder.out.counts().gets;
-    let (totals, result) = (sum_notes(merger).await?, merger.report().await?);
-    let (link, mut usage, fill_missing, billing) =
-        tokio::try_join!(job.link(), async { Ok(Usage::read(folder).await?) }, job.has_fill_missing(), job.billing())?;
+    let (totals, result) = (input::totals(job, merger).await?, merger.report().await?);
+    let (link, replaced_link) = link(job.spec(), job.location(), folder.state.head(LINK).await?.is_some()).await?;
+    let (mut usage, waivers, billing, (result_version, _)) = tokio::try_join!(
+        async { Ok(Usage::read(folder).await?) },
+        job.read_waivers(),
+        job.billing(),
+        result_files(job)
+    )?;
     // No ledger has this task's own reads.
     usage.output.gets += folder.out.counts().gets - gets_before;
     let first_voxel = |&task: &u32| geometry.global(geometry.task_box(task).voxels).inclusive_min;
@@ -108,22 +97,28 @@ pub(crate) async fn write(job: &Job, merger: &Merger) -> Result {
         forge_tasks: geometry.task_count(),
         empty_tasks: totals.empty_tasks,
         absent_chunks: totals.absent_chunks,
-        fill_missing,
+        waivers,
+        input_version: totals.input_version,
+        result_version: Some(result_version),
         noisy_objects: totals.noisy_objects,
         noisy_cutouts: totals.noisy_tasks.iter().take(MOST_NOISY_CUTOUTS).map(first_voxel).collect(),
         targets: job.spec().forge.targets.as_ref().map(|targets| TargetCounts {
             given: targets.inside() + targets.outside,
             reached: result.targets_reached,
             outside_volume: targets.outside,
-            outside_labels: totals.stray_targets,
+            outside_labels: totals
+                .placed_targets
+                .map_or(totals.stray_targets, |placed| targets.inside().saturating_sub(placed)),
         }),
         result,
         link,
+        replaced_link,
         cost: billing.map(|billing| billing.account(&usage, folder.created.elapsed())),
         usage,
         spec: job.spec().clone(),
     };
     folder.out.create(REPORT_FILE, to_json(&report)).await?;
+    job.return_fragments().await;
     Ok(())
 }
 
@@ -132,13 +127,35 @@ pub(crate) async fn read(job: &Job) -> Result<Option<Report>> {
     Ok(read_json(&job.folder.out, REPORT_FILE).await?)
 }
 
-/// The report of a job that is done, or an error if someone has since deleted its result.
-pub(crate) async fn read_finished(job: &Job) -> Result<Report> {
-    let cause = "its job is done, but files of the result are gone; run `skelfleet clean --results` and start again";
-    job.folder
-        .out
-        .head("info")
-        .await?
-        .and(read(job).await?)
-        .ok_or_else(|| Error::damaged(job.location().clone(), cause))
+/// One word for the names and sizes of the result's files, and the bytes of those that hold skeletons.
+async fn result_files(job: &Job) -> Result<(String, u64)> {
+    let mut files = job.folder.out.list_folder("").await?.files;
+    files.retain(|file| job.is_result(&file.key) && file.key != REPORT_FILE);
+    let words = files.iter().map(|file| store::stable_hash(format!("{} {}", file.key, file.size).as_bytes()));
+    let skeletons = files.iter().filter(|file| file.key.ends_with(".shard") || file.key.parse::<u64>().is_ok());
+    Ok((format!("{:016x}", words.fold(0, u64::wrapping_add)), skeletons.map(|file| file.size).sum()))
+}
+
+/// The report of a job that was done before, or an error if its result or its input has since changed. Also says whether
+/// the input could be checked. It links the volume if that is due.
+pub(crate) async fn read_if_current(job: &Job) -> Result<(Report, bool)> {
+    let (out, (version, bytes)) = (job.location(), result_files(job).await?);
+    // A report of version 1 has only the bytes to go by.
+    let is_whole =
+        |report: &Report| report.result_version.as_ref().map_or(bytes >= report.result.bytes, |it| *it == version);
+    let (true, Some(mut report)) = (job.is_published().await?, read(job).await?.filter(is_whole)) else {
+        return Err(Error::Refused(format!(
+            "the job in {out} is done, but files of its result are gone or have changed; run `skelfleet clean --results \
+             {out}` and start again"
+        )));
+    };
+    let current = if report.input_version.is_some() { input::current_version(job).await? } else { None };
+    if current.is_some() && current != report.input_version {
+        return Err(Error::Outdated(out.clone()));
+    }
+    (report.link, report.replaced_link) = link(job.spec(), out, job.is_to_link).await?;
+    if report.replaced_link.is_some() {
+        job.folder.out.put(REPORT_FILE, to_json(&report)).await?;
+    }
+    Ok((report, current.is_some() || job.spec().borrowed_fragments.is_some()))
 }

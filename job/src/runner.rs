@@ -1,7 +1,7 @@
 //! Runs one task of a job on this machine, with no queue.
 
+use std::cmp::Ordering;
 use std::collections::HashSet;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use async_trait::async_trait;
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use store::Location;
 use tasks::{Job as _, Phase, Seconds, State, Task};
 
-use crate::{Error, Job, Result, report};
+use crate::{BUILD, Error, Job, Result, input, report};
 
 /// What a task after the forge may take.
 const MERGE_BYTES: u64 = 1536 * MIB;
@@ -41,14 +41,16 @@ impl Runner {
     }
 
     async fn forge(&self, job: &Job, number: u32) -> Result<Forged> {
-        let (settings, volume) = (&job.spec().forge, job.volume().await?);
-        Ok(match self.forge.run(settings, volume, number, job.fills_missing.load(Relaxed)).await {
-            // Looked up only when it matters, since the user may add it at any time.
-            Err(forge::Error::Volume(volume::Error::Missing { .. })) if job.has_fill_missing().await? => {
-                self.forge.run(settings, volume, number, true).await?
-            }
-            forged => forged?,
-        })
+        let (settings, volume, known) = (&job.spec().forge, job.volume().await?, *job.waivers.lock());
+        let forged = self.forge.run(settings, volume, number, known).await;
+        // They are looked up only when it matters, since the user may add one at any time.
+        if let Err(forge::Error::Volume(volume::Error::Cut { .. }) | forge::Error::Noise(_)) = forged
+            && let waivers = job.read_waivers().await?
+            && waivers != known
+        {
+            return Ok(self.forge.run(settings, volume, number, waivers).await?);
+        }
+        Ok(forged?)
     }
 
     async fn run_forge(&self, job: &Job, number: u32) -> Result<Option<Seconds>> {
@@ -78,19 +80,21 @@ impl Runner {
         if step != Step::Plan && number >= merger.task_count(step).await? {
             return Ok(None);
         }
-        // A store that cannot be listed shows only now that it has no chunk.
-        if step == Step::Publish && job.spec().source.location.is_read_only() && job.spec().is_whole_volume() {
-            report::sum_notes(&merger).await?.has_chunks.then_some(()).ok_or(Error::NoChunks)?;
-        }
         let mut forged_again = HashSet::new();
         loop {
             let room = self.forge.machine.reserve(MERGE_BYTES).await;
             self.forge.free_buffers().await;
             let started = Instant::now();
-            match merger.run(step, number).await {
+            let run = async {
+                if step == Step::Plan && !merger.missing(step).await?.is_empty() {
+                    input::check(job, &merger).await?;
+                }
+                Ok(merger.run(step, number).await?)
+            };
+            match run.await {
                 Ok(()) if step == Step::Index => drop(std::fs::remove_dir_all(&merger.scratch)),
                 Ok(()) => {}
-                Err(merge::Error::DamagedFragment { task, cause })
+                Err(Error::Merge(merge::Error::DamagedFragment { task, cause }))
                     if job.spec().borrowed_fragments.is_none() && forged_again.insert(task) =>
                 {
                     // The job's end deletes fragments too, and then there is nothing to repair.
@@ -100,9 +104,13 @@ impl Runner {
                     tracing::warn!("forging task {task} again, since its fragment is damaged: {cause}");
                     drop(room);
                     merger.fragments.put(&fragment::key(task), self.forge(job, task).await?.fragment).await?;
+                    // It has read the volume later than the other tasks did.
+                    if step != Step::Plan {
+                        input::check(job, &merger).await?;
+                    }
                     continue;
                 }
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(error),
             }
             return Ok(Some(Seconds { merge: started.elapsed().as_secs_f64(), ..Seconds::default() }));
         }
@@ -115,6 +123,14 @@ impl tasks::Runner for Runner {
 
     async fn open(&self, out: &Location) -> tasks::Result<Job> {
         Ok(Job::open(out).await?)
+    }
+
+    fn check(&self, job: &Job) -> tasks::Result<()> {
+        match job.folder.build.cmp(&BUILD) {
+            Ordering::Less => Err(Error::EarlierBuild(job.location().clone()).into()),
+            Ordering::Equal => Ok(()),
+            Ordering::Greater => Err(Error::LaterBuild(job.location().clone()).into()),
+        }
     }
 
     async fn run(&self, job: &Job, task: Task) -> tasks::Result<Option<Seconds>> {

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use cost::{Forecast, Layout, Sample, Sampled, Trial};
 use cpu_time::{ProcessTime, ThreadTime};
-use forge::Forge;
+use cutout::{Cutout, GlobalVoxel};
+use forge::{Forge, Waivers};
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use machine::Machine;
 use parking_lot::Mutex;
@@ -20,6 +21,8 @@ const MOST_PROBES: usize = 4096;
 const PROBES_A_TASK: usize = 32;
 const PROBES_IN_FLIGHT: usize = 16;
 const PROBE_SIDE: usize = 128;
+/// At how many places a border between chunks and absent ones is checked.
+const MOST_BORDERS: usize = 16;
 /// The shares of the time limit after which no probe starts, and no task. The merge takes the rest.
 const PROBES_UNTIL: f64 = 0.2;
 const TASKS_UNTIL: f64 = 0.85;
@@ -64,7 +67,7 @@ impl Plan {
         Ok(forecast)
     }
 
-    /// Whether each of many tasks has a label in the chunk at its centre.
+    /// Whether each of many tasks has a label in the chunk at its centre. It fails if absent chunks among those cut tissue.
     async fn probe(&self, machine: &Machine, sampling: Sampling, has_time: impl Fn() -> bool) -> Result<Vec<bool>> {
         let geometry = self.spec.forge.geometry;
         if geometry.task_count() == 1 {
@@ -83,18 +86,52 @@ impl Plan {
             async move {
                 let fetched =
                     volume.fetch(GlobalBox::new(corner, chunk).intersection(near).intersection(cutout)).await?;
-                let decode = move |_: machine::IsCancelled| {
-                    Ok(fetched
-                        .decode(volume::DecodeOptions { fill_missing: true, labels: settings.labels.as_deref() })?
-                        .is_some())
+                let (is_absent, middle) = (fetched.present_chunks() == 0, fetched.region.inclusive_min);
+                let has_label = move |cutout: Cutout| {
+                    cutout
+                        .rows()
+                        .flat_map(|(y, z)| cutout.row(y, z))
+                        .any(|run| run.id != 0 && settings.is_traced(cutout.label(run.id)))
                 };
-                machine.compute(0, decode).await
+                let has_label =
+                    machine.compute(0, move |_| fetched.decode().map(|it| it.is_some_and(has_label))).await?;
+                Ok::<_, Error>((has_label, is_absent, middle))
             }
         };
         let most = sampling.most_tasks.saturating_mul(PROBES_A_TASK).min(MOST_PROBES);
         let turns = Sample::probe_order(geometry.task_grid(), sampling.seed).take(most).enumerate();
         let turns = turns.take_while(|&(turn, _)| turn < PROBES_IN_FLIGHT || has_time());
-        stream::iter(turns).map(probe).buffered(PROBES_IN_FLIGHT).try_collect().await
+        let found: Vec<_> = stream::iter(turns).map(probe).buffered(PROBES_IN_FLIGHT).try_collect().await?;
+
+        let Waivers { fill_missing, masked_edges, .. } = self.additions.waivers;
+        let places = |is_absent| found.iter().filter(move |probe| probe.1 == is_absent).map(|probe| probe.2);
+        let borders = places(true).filter_map(|absent| {
+            let apart = |other: &GlobalVoxel| (0..3).map(|axis| absent[axis].abs_diff(other[axis])).sum::<u64>();
+            Some(self.check_border(machine, volume, [places(false).min_by_key(apart)?, absent]))
+        });
+        try_join_all(borders.take(if fill_missing || masked_edges { 0 } else { MOST_BORDERS })).await?;
+        Ok(found.iter().map(|probe| probe.0).collect())
+    }
+
+    /// Finds where chunks end between a voxel that has one and a voxel that has none, and fails if they cut tissue there.
+    async fn check_border(&self, machine: &Machine, volume: &Volume, mut ends: [GlobalVoxel; 2]) -> Result {
+        let (info, settings) = (volume.info().clone(), self.spec.forge.clone());
+        while (0..3).any(|axis| {
+            ends[0][axis].abs_diff(ends[1][axis]) > 1.max(info.chunk_shape[axis].min(PROBE_SIDE) as u64 / 2)
+        }) {
+            let middle = from_fn(|axis| ends[0][axis].midpoint(ends[1][axis]));
+            ends[usize::from(volume.fetch(GlobalBox::new(middle, [1; 3])).await?.present_chunks() == 0)] = middle;
+        }
+        let sides = info.chunk_shape.map(|side| 3 * side.min(PROBE_SIDE));
+        let around = GlobalBox::new(from_fn(|axis| ends[0][axis] - sides[axis] as i64 / 2), sides);
+        let fetched = volume.fetch(around.intersection(settings.geometry.global(settings.geometry.forged))).await?;
+        let check = move |_: machine::IsCancelled| {
+            let (region, absent) = (fetched.region, fetched.absent_chunks());
+            let contacts =
+                fetched.decode()?.map(|cutout| absent.contacts(&cutout, region, |label| settings.is_traced(label)));
+            volume::find_cut(&contacts.unwrap_or_default(), &info, volume::Scope::Task).map_or(Ok(()), Err)
+        };
+        Ok(machine.compute(0, check).await?)
     }
 
     /// Runs each task on one thread of its own, so that its CPU time is known. Returns the first fragments too.
@@ -110,7 +147,7 @@ impl Plan {
             let clock = || forge.machine.threads.compute(|_| ThreadTime::now().as_duration());
             while let Some((turn, task)) = next_turn() {
                 let before = clock().await;
-                let forged = forge.run(&self.spec.forge, &self.volume, task, self.fill_missing).await?;
+                let forged = forge.run(&self.spec.forge, &self.volume, task, self.additions.waivers).await?;
                 let (cpu_seconds, fragment_bytes) = ((clock().await - before).as_secs_f64(), forged.fragment.len());
                 trials.push((turn, Trial { cpu_seconds, requests: forged.requests, fragment_bytes }));
                 let (kept, kept_bytes) = &mut *fragments.lock();

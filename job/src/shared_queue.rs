@@ -17,6 +17,8 @@ pub struct SharedQueue {
     pub fleet: Option<(Aws, Fleet)>,
     /// Why it is not known whether it has a fleet. Sending needs no right to read tags, so this stops nothing.
     pub(crate) unreadable_tags: Option<queue::Error>,
+    /// Whether its workers are known to see this machine's paths.
+    pub has_shared_disk: bool,
     sqs: Option<Arc<dyn Queue>>,
 }
 
@@ -25,13 +27,13 @@ impl SharedQueue {
     pub async fn find(address: &str) -> Result<Self> {
         let address = address.parse()?;
         if matches!(address, Address::File(_)) {
-            return Ok(Self { address, fleet: None, unreadable_tags: None, sqs: None });
+            return Ok(Self { address, fleet: None, unreadable_tags: None, has_shared_disk: false, sqs: None });
         }
         let config = store::aws::config().await;
         let queue = address.open_sqs(&config).await?;
         let tags = queue.tags().await;
         let fleet = tags.as_ref().map_or(Ok(None), Fleet::from_tags)?.map(|fleet| (Aws::beside(&queue, config), fleet));
-        Ok(Self { address, fleet, unreadable_tags: tags.err(), sqs: Some(Arc::new(queue)) })
+        Ok(Self { address, fleet, unreadable_tags: tags.err(), has_shared_disk: false, sqs: Some(Arc::new(queue)) })
     }
 
     pub(crate) async fn open(&self) -> Result<Arc<dyn Queue>> {
@@ -49,15 +51,16 @@ impl SharedQueue {
             let problem = "must lie outside the skeleton folder, which holds only the job's own files";
             return Err(Error::Flag("queue", problem.into()));
         }
-        Ok(self.fleet.iter().try_for_each(|(_, fleet)| fleet.check_access(input, out))?)
+        self.fleet.iter().try_for_each(|(_, fleet)| fleet.check_access(input, out))?;
+        if self.has_shared_disk { Ok(()) } else { check_paths(&self.address, input, out) }
     }
 
-    /// The kind of fleet whose prices apply.
-    pub(crate) fn target(&self) -> &'static str {
-        match &self.fleet {
-            Some((_, Fleet { target: fleet::Target::Lambda { .. }, .. })) => "lambda",
-            None if self.sqs.is_none() => Prices::LOCAL_TARGET,
-            _ => Prices::USUAL_TARGET,
+    /// The kind of fleet whose prices apply to a job on this queue, or on none.
+    pub(crate) fn target(queue: Option<&Self>) -> &'static str {
+        match queue {
+            Some(Self { fleet: Some((_, Fleet { target: fleet::Target::Lambda { .. }, .. })), .. }) => "lambda",
+            Some(Self { sqs: Some(_), .. }) => Prices::USUAL_TARGET,
+            _ => Prices::LOCAL_TARGET,
         }
     }
 }
@@ -66,4 +69,13 @@ impl SharedQueue {
 pub fn check_fleet(fleet: &Fleet, plan: &Plan) -> Result {
     fleet.check_access(&plan.spec.source.location, &plan.out)?;
     Ok(fleet.check_size(Needs { memory: plan.spec.forge.task_memory(), ..Needs::default() })?)
+}
+
+/// Refuses to write the skeletons of a remote volume to a path, which remote workers would not find.
+pub fn check_paths(queue: &Address, input: &Location, out: &Location) -> Result {
+    if matches!(queue, Address::File(_)) || out.local_path().is_none() || input.local_path().is_some() {
+        return Ok(());
+    }
+    let cure = "name a folder in a bucket, or pass --shared-disk if every worker sees that path";
+    Err(Error::Flag("out", format!("is {out}, on this machine, but the queue's workers may be on others; {cure}")))
 }

@@ -43,6 +43,13 @@ impl Spec {
         self.forge.geometry.forged == self.forge.geometry.whole_volume()
     }
 
+    /// The same, without these labels too.
+    pub(crate) fn excluding(&self, labels: &[u64]) -> Self {
+        let all: std::collections::BTreeSet<_> = self.forge.exclude_labels.iter().chain(labels).copied().collect();
+        let forge = forge::Settings { exclude_labels: all.into_iter().collect(), ..(*self.forge).clone() };
+        Self { forge: forge.into(), ..self.clone() }
+    }
+
     /// Refuses values that have no meaning, naming the first by its flag.
     pub fn validate(&self) -> Result {
         let forge::Settings { geometry, teasar, extras, .. } = &*self.forge;
@@ -69,6 +76,8 @@ impl Spec {
             teasar: self.forge.teasar.clone(),
             dust_global: self.forge.extras.dust_global,
             has_areas: self.forge.extras.cross_section > 0,
+            chosen: self.forge.labels.clone().unwrap_or_default(),
+            excluded: self.forge.exclude_labels.clone(),
             settings: self.merge.clone(),
             threads: Default::default(),
         }
@@ -89,7 +98,9 @@ impl Spec {
 fn compare(name: &str, ours: &Value, asked: &Value, found: &mut Vec<String>) {
     match ours {
         _ if ours == asked => {}
-        _ if name == "labels" || name == "targets" => found.push(format!("its {name} differ")),
+        _ if name.ends_with("labels") || name == "targets" => {
+            found.push(format!("its {} differ", name.replace('_', "-")))
+        }
         Value::Object(fields) if asked.is_object() => {
             fields.iter().for_each(|(name, value)| compare(name, value, &asked[name], found));
         }

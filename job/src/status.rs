@@ -21,6 +21,8 @@ pub struct Status {
     pub outcome: Option<Outcome>,
     /// What stopped it, if that was no task's fault.
     pub cause: Option<String>,
+    /// The last fault of its own that stopped a worker, until the job is done.
+    pub worker_error: Option<String>,
     /// Its queue, or `None` under `run`.
     pub queue: Option<String>,
     /// The phase that it is in, or ended in.
@@ -84,6 +86,7 @@ impl Job {
         let end = match state {
             State::Gone => return Err(tasks::Error::NoJob(self.location().clone()).into()),
             State::Ended(end) => Some(end),
+            State::Restarted => return Box::pin(Self::open(self.location()).await?.status()).await,
             State::Open => None,
         };
         let last = Progress::read(&self.folder).await?;
@@ -116,6 +119,7 @@ impl Job {
             created: self.folder.created,
             outcome,
             cause,
+            worker_error: if report.is_none() { self.folder.worker_error().await? } else { None },
             queue: last.and_then(|last| last.queue),
             phase: progress.as_ref().map_or(Phase::Finish, |progress| progress.phase),
             tasks: progress.as_ref().map_or(1, |progress| progress.tasks),

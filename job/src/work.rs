@@ -1,4 +1,4 @@
-//! A job as the scheduler sees it, and the ways to stop it or go on with it.
+//! A job as the scheduler sees it, and the ways to stop it.
 
 use std::fs;
 
@@ -7,11 +7,11 @@ use cost::{Billing, dollars, merge_step};
 use futures::TryStreamExt;
 use machine::Threads;
 use merge::{Merger, PROPERTIES_FOLDER};
-use store::Counts;
+use store::{Counts, Location};
 use tasks::{Budget, Cleaned, Folder, Outcome, Phase, Progress};
 use volume::Volume;
 
-use crate::{Error, Job, Result, budget, link, report::REPORT_FILE};
+use crate::{Error, Job, Result, job::READERS, link, report::REPORT_FILE};
 
 impl Job {
     /// Stops the job, and keeps what it has done. Returns how it has ended, which may have been earlier.
@@ -19,18 +19,26 @@ impl Job {
         Ok(tasks::end(self, Outcome::Cancelled, None).await?.outcome().unwrap_or(Outcome::Cancelled))
     }
 
-    /// Cancels the job and removes all that it wrote. A finished result is removed only if `results` is set.
+    /// Cancels the job and removes all that it wrote. A published result is removed only if `results` is set.
+    ///
+    /// It refuses while another job has yet to finish merging this one's fragments.
     pub async fn clean(&self, results: bool) -> Result<Cleaned> {
-        Ok(tasks::clean(self, results).await?)
-    }
-
-    /// Reopens a job that ended short. The `budget` covers the whole job, with what it has spent.
-    pub async fn retry(&self, fill_missing: bool, budget: Option<f64>) -> Result {
-        if self.folder.state().await?.outcome() != Some(Outcome::Done) {
-            budget::replace(self, budget).await?;
-            self.turn_on(fill_missing, false).await?;
+        let kept = &self.folder.kept_fragments;
+        for file in if self.spec().keep_fragments { kept.list(READERS).await? } else { Vec::new() } {
+            let out = Location::parse(&String::from_utf8_lossy(&kept.get(&file.key).await?.unwrap_or_default()))?;
+            let reader = match Self::open(&out).await {
+                Err(Error::Scheduler(tasks::Error::NoJob(_))) => continue,
+                reader => reader?,
+            };
+            if file.key.ends_with(&reader.id().to_string())
+                && reader.folder.state().await?.outcome() != Some(Outcome::Done)
+            {
+                return Err(Error::Refused(format!(
+                    "the job in {out} is merging these fragments; finish it or clean it first"
+                )));
+            }
         }
-        Ok(tasks::reopen(&self.folder).await?)
+        Ok(tasks::clean(self, results).await?)
     }
 
     /// The address of the queue that the job was last on, or `None` if it ran on one machine.
@@ -39,11 +47,12 @@ impl Job {
     }
 
     pub(crate) async fn merger(&self, threads: Threads) -> Result<Merger> {
+        let round = self.folder.round;
         // The index is built on the result's own disk, if it has one.
         let scratch = self.folder.work.location().join("scratch").local_path();
         Ok(Merger {
             fragments: self.fragments().await?,
-            work: self.folder.work.child("merge")?,
+            work: self.folder.work.child(&if round == 0 { "merge".into() } else { format!("merge-{round}") })?,
             scratch: scratch.unwrap_or_else(|| std::env::temp_dir().join(format!("skelfleet-{}", self.id()))),
             threads,
             ..self.spec().merger(&self.folder.out)
@@ -106,6 +115,10 @@ impl tasks::Job for Job {
         let is_skeletons =
             if self.spec().merge.unsharded { is_numbered("", "") } else { is_numbered(".shard", "abcdef") };
         is_skeletons || is_numbered(".spatial", "-_.") || matches!(name, "info" | index::FILE_NAME | REPORT_FILE)
+    }
+
+    async fn is_published(&self) -> tasks::Result<bool> {
+        Ok(self.folder.out.head("info").await?.is_some())
     }
 
     async fn unpublish(&self) -> tasks::Result<()> {

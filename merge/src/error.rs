@@ -23,6 +23,15 @@ pub enum Error {
     /// A file is from a later release.
     #[error("{file} has format version {version}, which this release cannot read; upgrade skelfleet")]
     Version { file: String, version: u32 },
+    /// A label cannot be made to fit in memory.
+    #[error(
+        "label {0} is too large to merge: the limit is 200 million traced voxels, which must simplify to 5 million; add \
+         `--exclude-labels {0}` to go on without it, and trace it apart with --labels at a coarser --mip"
+    )]
+    TooLarge(u64),
+    /// A file of the result exists, and is not what this job makes.
+    #[error("{0} exists with other content, perhaps from a late worker of an earlier job; delete it, and retry")]
+    Stale(String),
     /// A step was run too soon.
     #[error("the {0:?} step has not finished")]
     Unfinished(Step),

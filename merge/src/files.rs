@@ -9,6 +9,9 @@ use fragment::container::{self, Fault, MISSING, SectionEntry};
 /// Requests that one task has in flight.
 pub const IN_FLIGHT: usize = 32;
 
+/// More of these, since they are small and the whole fleet waits for them.
+pub const NOTES_IN_FLIGHT: usize = 256;
+
 /// The folder of a step that has many outputs.
 pub fn folder(step: Step) -> Option<&'static str> {
     match step {
@@ -79,6 +82,18 @@ impl Merger {
         let file = self.fragments.get(&fragment::key(task)).await?;
         let decoded = self.threads.compute(move |_| fragment::decode(&file.ok_or(MISSING)?, task)).await;
         decoded.map_err(|fault| self.blame_fragment(task, fault))
+    }
+
+    /// The notes of these forge tasks, in order, at one request each.
+    pub fn notes(&self, tasks: Vec<u32>) -> impl Stream<Item = Result<(u32, Vec<u8>)>> + Unpin {
+        let read = move |task| async move {
+            let end = self.fragments.get_tail(&fragment::key(task), fragment::TRAILER_SIZE as u64).await;
+            match end.as_ref().ok().and_then(|end| fragment::notes(&end.as_ref()?.bytes).ok()) {
+                Some(notes) => Ok((task, notes.to_vec())),
+                None => Ok((task, self.read_fragment(task).await?.1)),
+            }
+        };
+        futures::stream::iter(tasks).map(read).buffered(NOTES_IN_FLIGHT)
     }
 
     /// Section `number` of `count` in a task's output.

@@ -3,7 +3,7 @@
 use index::{Entry, NanometreBox};
 use skeleton::{Label, Pieces};
 
-use crate::{Cells, MOST_VERTICES_CLEANED, Merger, Report};
+use crate::{Cells, MOST_VERTICES_CLEANED, MOST_VERTICES_KEPT, MOST_VERTICES_TRACED, Merger, Report};
 
 /// Higher levels take several times as long, and save a few percent.
 const GZIP_LEVEL: u8 = 1;
@@ -23,20 +23,37 @@ pub(crate) struct Encoded {
     pub boxes: Vec<NanometreBox>,
 }
 
+/// Why a label has no result.
+pub enum Failure {
+    Malformed,
+    TooLarge(Label),
+}
+
 impl Merger {
-    /// `None` if a record is malformed.
-    pub(crate) fn merge_label(&self, label: Label, records: Vec<u8>) -> Option<Merged> {
+    /// Merges records with this many vertices in all.
+    pub(crate) fn merge_label(&self, label: Label, vertices: u64, records: Vec<u8>) -> Result<Merged, Failure> {
         let mut merged = Merged::default();
         let (settings, mut tracing) = (&self.settings, self.teasar.tracing());
-        let pieces = Pieces::unpack(&records)?;
+        let (resolution, simplify) =
+            (self.geometry.resolution.map(|size| size as f32), settings.simplify.unwrap_or(0.0));
+        let is_giant = vertices > if simplify > 0.0 { MOST_VERTICES_CLEANED } else { MOST_VERTICES_KEPT };
+        let pieces = match is_giant {
+            true => Pieces::unpack_giant(&records, MOST_VERTICES_CLEANED, resolution),
+            false => Pieces::unpack(&records),
+        };
         drop(records);
+        let pieces = pieces.ok_or(Failure::Malformed)?;
+        if vertices > MOST_VERTICES_TRACED || is_giant && pieces.vertices > MOST_VERTICES_CLEANED {
+            return Err(Failure::TooLarge(label));
+        }
+        merged.report.giants.extend(is_giant.then_some(label));
         merged.report.version_1_labels = pieces.has_version_1.into();
         if self.dust_global && pieces.voxels() <= std::mem::take(&mut tracing.dust_threshold) {
             merged.report.dust_labels = 1;
-            return Some(merged);
+            return Ok(merged);
         }
-        let resolution = self.geometry.resolution.map(|size| size as f32);
-        let somata = teasar::find_somata(&pieces.masks, self.geometry.forged, resolution, &self.teasar).ok()?;
+        let somata = teasar::find_somata(&pieces.masks, self.geometry.forged, resolution, &self.teasar)
+            .or(Err(Failure::Malformed))?;
         let fused = pieces.fuse(resolution, tracing, somata);
         let (is_dust, locate) = (fused.is_dust, fused.locator());
         let is_too_large = fused.skeleton.vertices.len() as u64 > MOST_VERTICES_CLEANED && !is_dust
@@ -44,12 +61,12 @@ impl Merger {
         merged.report.uncleaned.extend(is_too_large.then_some(label));
         let clean_up = settings.clean_up();
         let skeleton::Finished { skeleton, areas, somata, targets_reached } =
-            fused.finish((!is_too_large).then_some(&clean_up), settings.simplify.unwrap_or(0.0));
+            fused.finish((!is_too_large).then_some(&clean_up), simplify);
         (merged.report.somata, merged.report.targets_reached) = (somata, targets_reached);
         let (cells, boxes): (Vec<_>, Vec<_>) = Cells(&self.geometry).boxes_of(&skeleton).into_iter().unzip();
         let Some(bounds) = boxes.iter().copied().reduce(NanometreBox::union) else {
             (merged.report.dust_labels, merged.report.short_labels) = (is_dust.into(), (!is_dust).into());
-            return Some(merged);
+            return Ok(merged);
         };
         let measures = skeleton.measure(locate);
         let mut bytes = skeleton.to_precomputed(|voxel| self.geometry.centre(voxel));
@@ -65,6 +82,6 @@ impl Merger {
         merged.report.bytes = bytes.len() as u64;
         let entry = Entry { label, measures, bounds, files: cells.into_iter().map(|cell| cell + 1).collect() };
         merged.skeleton = Some(Encoded { bytes, entry, boxes });
-        Some(merged)
+        Ok(merged)
     }
 }

@@ -10,13 +10,14 @@ mod sample;
 mod settings;
 mod steps;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 pub use cells::Cells;
 pub use error::{Error, Result};
+pub use files::NOTES_IN_FLIGHT;
 use fragment::Geometry;
 pub use plan::{FragmentSizes, Plan};
-pub use report::{MOST_VERTICES_CLEANED, MOST_VERTICES_KEPT, Report};
+pub use report::{MOST_VERTICES_CLEANED, MOST_VERTICES_KEPT, MOST_VERTICES_TRACED, Report};
 pub use sample::Sample;
 use serde::{Deserialize, Serialize};
 pub use settings::Settings;
@@ -70,6 +71,10 @@ pub struct Merger {
     pub dust_global: bool,
     /// Whether it measured each vertex's cross-sectional area.
     pub has_areas: bool,
+    /// The labels that were asked for, so that those which no fragment has can be named. Empty for all.
+    pub chosen: Arc<[u64]>,
+    /// The labels to leave out, sorted. Fragments from before they were excluded still have them.
+    pub excluded: Arc<[u64]>,
     /// The merge's settings.
     pub settings: Settings,
     /// The threads to compute on.

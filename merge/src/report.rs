@@ -3,10 +3,12 @@
 use serde::{Deserialize, Serialize};
 use skeleton::Label;
 
-/// A label with more vertices is kept without clean-up, which would not fit in memory.
+/// The clean-up of more vertices would not fit in memory. A label with more is a giant, and is simplified first.
 pub const MOST_VERTICES_CLEANED: u64 = 5_000_000;
-/// A label with more vertices gets no skeleton.
+/// Where every voxel is to be kept, a giant with up to this many is stored without clean-up instead.
 pub const MOST_VERTICES_KEPT: u64 = 12_000_000;
+/// The records of more would not fit in memory.
+pub const MOST_VERTICES_TRACED: u64 = 200_000_000;
 
 /// Totals over all labels.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,7 +21,7 @@ pub struct Report {
     pub cable_length: f64,
     /// The bytes that they take in storage.
     pub bytes: u64,
-    /// Labels that reached the merge, but whose every object was dust.
+    /// Labels whose every object was dust.
     pub dust_labels: u64,
     /// Labels whose every tree was shorter than the least cable length.
     pub short_labels: u64,
@@ -27,7 +29,7 @@ pub struct Report {
     pub targets_reached: u64,
     /// Labels that were kept without clean-up, since they exceed a limit.
     pub uncleaned: Vec<Label>,
-    /// Labels that have no skeleton, since they do not fit in memory.
+    /// Labels that a job of version 1 left out for their size.
     pub skipped: Vec<Label>,
     /// The somata in all skeletons.
     #[serde(default)]
@@ -35,6 +37,12 @@ pub struct Report {
     /// Labels with pieces from fragments of version 1, which do not hold what is needed to find whole somata.
     #[serde(default)]
     pub version_1_labels: u64,
+    /// Giants, which were simplified until they fit in memory.
+    #[serde(default)]
+    pub giants: Vec<Label>,
+    /// Labels that were asked for, and that no voxel has.
+    #[serde(default)]
+    pub absent_labels: Vec<Label>,
 }
 
 impl Report {
@@ -50,20 +58,13 @@ impl Report {
         self.version_1_labels += other.version_1_labels;
         self.uncleaned.extend(other.uncleaned);
         self.skipped.extend(other.skipped);
+        self.giants.extend(other.giants);
+        self.absent_labels.extend(other.absent_labels);
     }
 
     /// What a user should be told, one sentence each.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        if self.skeletons == 0 && self.skipped.is_empty() {
-            warnings.push(match self.short_labels {
-                0 => "There is no skeleton: no chosen label has an object larger than --dust-threshold.".into(),
-                labels => format!(
-                    "There is no skeleton: {labels} labels were traced, but each tree is shorter than \
-                     --min-cable-length. Check the volume's resolution, or lower the flag."
-                ),
-            });
-        }
         if self.version_1_labels > 0 {
             warnings.push(
                 "Fragments of version 1 were merged without the new somata: a soma in them is only the largest ball \
@@ -71,18 +72,14 @@ impl Report {
                     .into(),
             );
         }
-        if !self.uncleaned.is_empty() {
-            warnings.push(format!(
-                "Kept without clean-up, for exceeding --max-cable-length or {MOST_VERTICES_CLEANED} vertices: {}.",
-                Label::name_some(&self.uncleaned)
-            ));
-        }
-        if !self.skipped.is_empty() {
-            warnings.push(format!(
-                "Left out, for exceeding {MOST_VERTICES_KEPT} vertices: {}. Run these with --labels at a coarser --mip.",
-                Label::name_some(&self.skipped)
-            ));
-        }
+        let lists = [
+            (&self.uncleaned, "Kept without clean-up, for exceeding --max-cable-length or 5 million vertices"),
+            (&self.giants, "Simplified further than asked, to fit in memory"),
+            (&self.skipped, "Left out for its size, which a new job would not do"),
+            (&self.absent_labels, "Asked for, but not found in the volume"),
+        ];
+        let named = lists.into_iter().filter(|(labels, _)| !labels.is_empty());
+        warnings.extend(named.map(|(labels, text)| format!("{text}: {}.", Label::name_some(labels))));
         warnings
     }
 }

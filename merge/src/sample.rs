@@ -29,7 +29,11 @@ impl Merger {
             sample.unpacked_bytes += records.len() as u64;
             sample.records += gathered.add(&records).map_err(blame)?;
         }
-        for merged in gathered.0.into_iter().filter_map(|(label, (_, records))| self.merge_label(label, records)) {
+        for merged in gathered
+            .0
+            .into_iter()
+            .filter_map(|(label, (vertices, records))| self.merge_label(label, vertices, records).ok())
+        {
             sample.report.add(merged.report);
         }
         Ok(sample)

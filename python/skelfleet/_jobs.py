@@ -56,6 +56,6 @@ def _plain(name: str, value: Any) -> Any:
         if points.shape[1:] != (3,) or points.dtype.kind not in "iuf" or not np.isfinite(points).all():
             raise ParameterError("targets must be a path, a table, or rows of three finite numbers")
         return points.astype(np.float64).tobytes()
-    if name == "labels" and isinstance(value, Iterable):
+    if name.endswith("labels") and isinstance(value, Iterable):
         return [int(label) if isinstance(label, str) and label.isdecimal() else label for label in value]
-    return list(value) if isinstance(value, Iterable) else str(value) if name.startswith("labels") else value
+    return list(value) if isinstance(value, Iterable) else str(value) if name in ("labels", "exclude_labels", "labels_column") else value

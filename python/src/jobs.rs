@@ -46,13 +46,14 @@ pub fn estimate(py: Python, volume: Option<&str>, keywords: Keywords) -> PyResul
 /// Submits a job, and returns its status.
 #[pyfunction]
 pub fn enqueue(py: Python, volume: &str, queue: &str, keywords: Keywords) -> PyResult<String> {
+    let has_shared_disk = keywords.take("shared_disk")?.unwrap_or(false);
     let (client, request, costs) = keywords.into_job(volume)?;
     wait(py, async move || {
-        let queue = SharedQueue::find(queue).await?;
+        let mut queue = SharedQueue::find(queue).await?;
+        queue.has_shared_disk = has_shared_disk;
         let job = client.begin_for(&queue, request, &costs).await?;
         if client.submit(&job, &queue).await?.is_none() {
-            // It is done, so this only checks its result and links it.
-            client.run(&job, std::future::pending()).await?;
+            client.finished(&job).await?;
         }
         job.status().await
     })

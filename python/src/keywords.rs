@@ -52,7 +52,7 @@ impl<'py> Keywords<'py> {
         converted.map(Some).map_err(|cause| errors::parameter(format!("{name} cannot be {value:.80}: {cause}")))
     }
 
-    fn take<T: FromPyObjectOwned<'py> + FromStr<Err: Display>>(&self, name: &str) -> PyResult<Option<T>> {
+    pub fn take<T: FromPyObjectOwned<'py> + FromStr<Err: Display>>(&self, name: &str) -> PyResult<Option<T>> {
         self.take_as(name, |value| value, str::parse)
     }
 
@@ -104,22 +104,25 @@ impl<'py> Keywords<'py> {
         for (range, name) in request.ranges.iter_mut().zip(["xrange", "yrange", "zrange"]) {
             *range = self.take_as(name, |[start, end]: [i64; 2]| Range { start, end }, parse_range)?;
         }
-        set!(self => request; fill_missing, keep_fragments, link);
+        set!(self => request; keep_fragments);
+        set!(self => request.additions; link);
+        set!(self => request.additions.waivers; fill_missing, masked_edges, allow_noise);
         set!(self => request.teasar; scale, soma_detect, soma_accept, soma_scale, soma_const, dust_threshold; max_paths);
         request.teasar.constant = self.take("const")?.unwrap_or(request.teasar.constant);
         set!(self => request.merge; min_cable_length, tick_threshold, min_shards, unsharded; max_cable_length, max_labels_per_shard, simplify);
         set!(self => request.extras; fix_avocados, dust_global, cross_section);
         let level = morphology::Filling::LEVELS.get(self.take::<usize>("fill_holes")?.unwrap_or(0));
         request.extras.fill_holes = *level.ok_or_else(|| errors::parameter("fill_holes must be from 0 to 3"))?;
-        (request.labels, request.targets) = (self.labels()?, self.targets()?);
+        let column: Option<String> = self.take("labels_column")?;
+        (request.labels, request.targets) = (self.labels("labels", column.as_deref())?, self.targets()?);
+        request.additions.exclude_labels = self.labels("exclude-labels", column.as_deref())?.unwrap_or_default();
         Ok(request)
     }
 
-    fn labels(&self) -> PyResult<Option<Vec<u64>>> {
-        let column: Option<String> = self.take("labels_column")?;
-        let read = self.given("labels", "ids")?.map(|labels| match labels {
-            Given::Text(text) => parse_labels(&text, column.as_deref()),
-            Given::Table { csv } => Table::Text(&csv).labels(column.as_deref()),
+    fn labels(&self, flag: &'static str, column: Option<&str>) -> PyResult<Option<Vec<u64>>> {
+        let read = self.given(&flag.replace('-', "_"), "ids")?.map(|labels| match labels {
+            Given::Text(text) => parse_labels(flag, &text, column),
+            Given::Table { csv } => Table::Text(&csv).labels(flag, column),
             Given::Values(ids) => Ok(ids),
         });
         read.transpose().map_err(errors::of_job)
@@ -129,11 +132,14 @@ impl<'py> Keywords<'py> {
         let unit = self.take_as("targets_unit", Unit::VoxelsOf, parse_unit)?;
         let split = |names: &str| Ok::<_, String>(names.split(',').map(Into::into).collect());
         let names: Vec<String> = self.take_as("targets_column", |names| names, split)?.unwrap_or_default();
+        let label: Option<String> = self.take("targets_label")?;
         let no_unit = || job::Error::Flag("targets-unit", "is needed for an array of points".into());
         let read = self.given::<Vec<u8>>("targets", "points")?.map(|targets| match targets {
-            Given::Text(path) => Table::File(path.as_ref()).points(&names, unit),
-            Given::Table { csv } => Table::Text(&csv).points(&names, unit),
-            Given::Values(bytes) => Ok(Points { coordinates: arrays::values(&bytes), unit: unit.ok_or_else(no_unit)? }),
+            Given::Text(path) => Table::File(path.as_ref()).points(&names, label.as_deref(), unit),
+            Given::Table { csv } => Table::Text(&csv).points(&names, label.as_deref(), unit),
+            Given::Values(bytes) => {
+                Ok(Points { coordinates: arrays::values(&bytes), labels: Vec::new(), unit: unit.ok_or_else(no_unit)? })
+            }
         });
         read.transpose().map_err(errors::of_job)
     }

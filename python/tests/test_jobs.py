@@ -68,6 +68,7 @@ def test_every_flag_is_a_keyword_with_the_same_effect(volume: Path, tmp_path: Pa
         "simplify": 2, "max_labels_per_shard": 5, "min_shards": 2, "unsharded": True, "budget": 7, "target": "lambda",
         "vcpus": 3, "speed_factor": 2, "prices": tmp_path / "prices.toml", "sample_sec": 1, "sample_tasks": 1,
         "seed": 3, "threads": 1, "memory_mib": 900, "log_level": "warn", "log_format": "text",
+        "masked_edges": True, "allow_noise": True, "exclude_labels": 4, "targets_label": "b",
     }  # fmt: skip
     manual = subprocess.check_output([COMMAND, "run", "--help"], text=True)
     names = {name.replace("-", "_") for name in re.findall(r"^ +--([a-z-]+)", manual, re.MULTILINE)}

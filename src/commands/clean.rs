@@ -20,6 +20,9 @@ impl Clean {
         let job = self.out.open().await?;
         match job.clean(self.results).await? {
             Cleaned::Everything => say!("Removed the job from {}.", job.location()),
+            Cleaned::Nothing => say!(
+                "The skeletons are published, so nothing was removed. `skelfleet retry` finishes their job, and --results removes them."
+            ),
             Cleaned::Intermediates => {
                 say!("The job is done, so only its intermediates were removed. --results removes the skeletons too.");
             }

@@ -9,7 +9,12 @@ use queue::Address;
 use store::{Location, Store};
 use volume::GlobalBox;
 
-use crate::{Result, flags::JobFlags, say, words::count};
+use crate::{
+    Result,
+    flags::{JobFlags, WorkerFlags},
+    say,
+    words::count,
+};
 
 /// The flags of `doctor`.
 #[derive(Debug, Args)]
@@ -17,6 +22,8 @@ pub struct Doctor {
     /// A SQLite file's path, sqs://NAME, or an SQS queue's URL
     #[arg(long, value_name = "Q", env = "SKELFLEET_QUEUE", hide_env_values = true)]
     queue: String,
+    #[command(flatten)]
+    workers: WorkerFlags,
     #[command(flatten)]
     job: JobFlags,
 }
@@ -77,7 +84,12 @@ impl Doctor {
             }
             match fleet {
                 Some(fleet) => check_fleet(&mut findings, aws, fleet, plan.as_ref()).await,
-                None => findings.note("workers", "the queue's tags name no fleet, so start `skelfleet work` yourself"),
+                None => {
+                    findings.note("workers", "the queue's tags name no fleet, so start `skelfleet work` yourself");
+                    if let Some(plan) = plan.as_ref().filter(|_| !self.workers.shared_disk) {
+                        findings.need("workers", job::check_paths(&address, &plan.spec.source.location, &plan.out), "");
+                    }
+                }
             }
         }
         match findings.faults {

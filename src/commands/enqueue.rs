@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use clap::Args;
+use fleet::{Fleet, Target};
 use job::{Job, SharedQueue, Submitted};
 
 use super::run::run_here;
-use crate::flags::{CostFlags, JobFlags, MachineFlags};
+use crate::flags::{CostFlags, JobFlags, MachineFlags, WorkerFlags};
 use crate::words::count;
 use crate::{Result, console, say};
 
@@ -17,6 +18,8 @@ pub struct Enqueue {
     #[arg(long, value_name = "Q", env = "SKELFLEET_QUEUE", hide_env_values = true)]
     queue: String,
     #[command(flatten)]
+    workers: WorkerFlags,
+    #[command(flatten)]
     job: JobFlags,
     #[command(flatten)]
     cost: CostFlags,
@@ -24,7 +27,8 @@ pub struct Enqueue {
 
 impl Enqueue {
     pub(super) async fn run(self) -> Result {
-        let (request, queue) = (self.job.request()?, SharedQueue::find(&self.queue).await?);
+        let (request, mut queue) = (self.job.request()?, SharedQueue::find(&self.queue).await?);
+        queue.has_shared_disk = self.workers.shared_disk;
         let job = console::client().begin_for(&queue, request, &self.cost.options()).await?;
         submit_or_run(&job, Some(queue), &MachineFlags::default()).await
     }
@@ -41,7 +45,10 @@ pub(super) async fn submit_or_run(job: &Arc<Job>, queue: Option<SharedQueue>, ma
     say!("Job {} is on {address}, with {left} to do. Workers take it from there.", job.id());
     match (workers, &queue.fleet) {
         (Some(workers), _) => say!("The fleet is set to {}.", count(workers, "worker")),
-        (None, Some((_, fleet))) => say!("The fleet runs up to {} at once.", count(fleet.max_workers, "worker")),
+        (None, Some((_, fleet @ Fleet { target: Target::Lambda { .. }, .. }))) => {
+            say!("Lambda runs up to {} at once.", count(fleet.max_workers, "worker"))
+        }
+        (None, Some(_)) => {}
         (None, None) => say!("  skelfleet work --queue {address}"),
     }
     say!("  skelfleet status {} --watch", job.location());

@@ -40,7 +40,7 @@ pub struct Preview {
 
 impl Preview {
     pub(super) async fn run(self) -> Result {
-        let Plan { spec, volume, fill_missing, .. } = Plan::new(self.job.request()?).await?;
+        let Plan { spec, volume, .. } = Plan::new(self.job.request()?).await?;
         let Params { scale, constant, .. } = spec.forge.teasar;
         let or = |given: &[f32], usual: [f32; 3]| if given.is_empty() { usual.to_vec() } else { given.to_vec() };
         let scales = or(&self.scales, [scale / 2.0, scale, scale * 2.0]);
@@ -53,9 +53,9 @@ impl Preview {
         settings.iter().try_for_each(Params::validate)?;
 
         let region = middle(&spec);
-        let options = volume::DecodeOptions { fill_missing, labels: spec.forge.labels.as_deref() };
         let empty = || anyhow::anyhow!("the cutout {region} has nothing to trace; move it with --xrange");
-        let mut cutout = spec.forge.decode(volume.fetch(region).await?, options)?.ok_or_else(empty)?;
+        let mut cutout =
+            volume.fetch(region).await?.decode()?.and_then(|cutout| spec.forge.prepare(cutout)).ok_or_else(empty)?;
         if spec.forge.labels.is_none() {
             keep_largest(&mut cutout, self.largest);
         }

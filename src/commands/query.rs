@@ -30,17 +30,15 @@ impl Query {
         let out = Location::parse(&self.out)?;
         let index = Index::open(&out).await?;
         let mut lines = Vec::new();
-        if let Some([min, max]) = self.bbox {
-            for label in index.labels_in(min, max)? {
-                writeln!(lines, "{}", label.0)?;
-            }
-        }
         let mut absent = Vec::new();
         for label in self.label {
             match index.entry(label)? {
                 Some(entry) => writeln!(lines, "{}", describe(&entry))?,
                 None => absent.push(label),
             }
+        }
+        if let Some([min, max]) = self.bbox {
+            index.labels_in(min, max).await?.iter().try_for_each(|label| writeln!(lines, "{label}"))?;
         }
         // A reader that has gone has had all that it wanted.
         std::io::stdout().write_all(&lines).ok();

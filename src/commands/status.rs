@@ -60,6 +60,7 @@ fn lines(job: &Job, status: &job::Status, in_full: bool) -> Vec<String> {
     let mut lines = vec![format!("Job {} of {} {state}.", status.id, job.spec().source.location)];
     lines.extend(progress);
     lines.extend(status.causes().iter().map(|line| format!("  {line}")));
+    lines.extend(status.worker_error.iter().map(|error| format!("A worker stopped: {error}")));
     lines.extend(status.report.iter().flat_map(|report| summary::result_lines(job, report)));
 
     let usage = &status.usage;

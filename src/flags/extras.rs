@@ -54,11 +54,19 @@ pub struct TargetFlags {
     /// Which points, where a row has several: pre_pt_position, or pre for pre_x, pre_y and pre_z. Takes a list
     #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "targets")]
     targets_column: Vec<String>,
+    /// The column that names each point's label, or none [default: one such as root_id or pre_pt_root_id]
+    #[arg(long, value_name = "NAME", requires = "targets")]
+    targets_label: Option<String>,
 }
 
 impl TargetFlags {
     /// The points, if any were asked for.
     pub fn points(&self) -> job::Result<Option<Points>> {
-        self.targets.as_ref().map(|path| Table::File(path).points(&self.targets_column, self.targets_unit)).transpose()
+        self.targets
+            .as_ref()
+            .map(|path| {
+                Table::File(path).points(&self.targets_column, self.targets_label.as_deref(), self.targets_unit)
+            })
+            .transpose()
     }
 }

@@ -31,10 +31,7 @@ pub struct InputFlags {
     #[arg(long, value_name = "MIN,MAX", value_parser = parse_range, allow_hyphen_values = true)]
     zrange: Option<Range<i64>>,
     #[command(flatten)]
-    labels: LabelFlags,
-    /// Take an absent chunk for background even where it cuts an object
-    #[arg(long)]
-    fill_missing: bool,
+    pub(super) labels: LabelFlags,
 }
 
 impl InputFlags {
@@ -42,7 +39,7 @@ impl InputFlags {
     pub fn request(&self) -> Result<Request> {
         let source = Source { mip: self.mip, resolution: self.resolution, ..Source::parse(&self.volume)? };
         let ranges = [&self.xrange, &self.yrange, &self.zrange].map(Clone::clone);
-        Ok(Request { ranges, labels: self.labels.ids()?, fill_missing: self.fill_missing, ..Request::new(source) })
+        Ok(Request { ranges, labels: self.labels.ids()?, ..Request::new(source) })
     }
 }
 
@@ -53,13 +50,16 @@ pub struct LabelFlags {
     #[arg(long, value_name = "IDS|FILE")]
     labels: Option<String>,
     /// The column of that file, by name or by number from 1, where several could hold the ids
-    #[arg(long, value_name = "COLUMN", requires = "labels")]
-    labels_column: Option<String>,
+    #[arg(long, value_name = "COLUMN")]
+    pub(super) labels_column: Option<String>,
 }
 
 impl LabelFlags {
     /// The chosen ids, or `None` for all.
     pub fn ids(&self) -> job::Result<Option<Vec<u64>>> {
-        self.labels.as_ref().map(|labels| job::tables::parse_labels(labels, self.labels_column.as_deref())).transpose()
+        self.labels
+            .as_ref()
+            .map(|labels| job::tables::parse_labels("labels", labels, self.labels_column.as_deref()))
+            .transpose()
     }
 }

@@ -1,5 +1,6 @@
 //! The flags that several commands share. Job flags keep Igneous's names and defaults.
 
+mod additions;
 mod cost;
 mod extras;
 mod input;
@@ -7,9 +8,10 @@ mod machine;
 mod merge;
 mod teasar;
 
+pub use additions::AdditionFlags;
 use clap::Args;
 pub use input::LabelFlags;
-use job::{Job, Request, tables::parse_shape};
+use job::{Job, Request, SharedQueue, tables::parse_shape};
 pub use machine::MachineFlags;
 use store::Location;
 
@@ -25,9 +27,6 @@ pub struct JobFlags {
     /// A task's size in voxels
     #[arg(long, value_name = "X,Y,Z", default_value = "512,512,512", value_parser = parse_shape)]
     shape: [u32; 3],
-    /// Point the volume's info at the result, even if it points elsewhere
-    #[arg(long)]
-    link: bool,
     /// Keep the fragments, to merge them again with other settings
     #[arg(long)]
     keep_fragments: bool,
@@ -44,6 +43,8 @@ pub struct JobFlags {
     targets: extras::TargetFlags,
     #[command(flatten)]
     merge: MergeFlags,
+    #[command(flatten)]
+    additions: AdditionFlags,
 }
 
 impl JobFlags {
@@ -58,7 +59,7 @@ impl JobFlags {
             extras: self.extras.extras(),
             targets: self.targets.points()?,
             keep_fragments: self.keep_fragments,
-            link: self.link,
+            additions: self.additions.additions(self.input.labels.labels_column.as_deref())?,
             ..request
         })
     }
@@ -76,5 +77,23 @@ impl OutFlag {
     /// Opens the job.
     pub async fn open(&self) -> Result<Job> {
         Ok(Job::open(&Location::parse(&self.out)?).await?)
+    }
+}
+
+/// What is known of a queue's workers.
+#[derive(Clone, Debug, Args)]
+pub struct WorkerFlags {
+    /// Every worker of the queue sees this machine's paths, as on a cluster's file system
+    #[arg(long)]
+    pub shared_disk: bool,
+}
+
+impl WorkerFlags {
+    /// Looks up a queue, if there is an address.
+    pub async fn queue(&self, address: Option<&str>) -> Result<Option<SharedQueue>> {
+        let Some(address) = address else { return Ok(None) };
+        let mut queue = SharedQueue::find(address).await?;
+        queue.has_shared_disk = self.shared_disk;
+        Ok(Some(queue))
     }
 }

@@ -24,7 +24,8 @@ pub async fn config() -> SdkConfig {
     aws_config::defaults(BehaviorVersion::latest()).http_client(client).load().await
 }
 
-pub(crate) async fn bucket(location: &Location) -> Result<AmazonS3> {
+/// The bucket, and the region that its requests are signed for, unless they go unsigned.
+pub(crate) async fn bucket(location: &Location) -> Result<(AmazonS3, Option<String>)> {
     let config = config().await;
     let mut builder = AmazonS3Builder::from_env().with_bucket_name(&location.host);
     let mut region = config.region().map_or("us-east-1", AsRef::as_ref).to_owned();
@@ -48,8 +49,9 @@ pub(crate) async fn bucket(location: &Location) -> Result<AmazonS3> {
             }
         };
     }
-    let builder = builder.with_region(region).with_http_connector(Transport).with_retry(transport::retries());
-    builder.build().map_err(Error::misconfigured(location))
+    let is_signed = builder.get_config_value(&AmazonS3ConfigKey::SkipSignature).is_none_or(|value| value == "false");
+    let builder = builder.with_region(&region).with_http_connector(Transport).with_retry(transport::retries());
+    Ok((builder.build().map_err(Error::misconfigured(location))?, is_signed.then_some(region)))
 }
 
 /// Any region tells anyone where a bucket is, even as it turns the request down.

@@ -31,8 +31,8 @@ pub(crate) async fn connect(location: &Location) -> Result<(Arc<dyn ObjectStore>
             let found = location.host.parse().ok().and_then(|number: usize| mounted.get(number).cloned());
             found.ok_or_else(|| Error::new(ErrorKind::NotFound, "open", location, "it is not in this process"))?
         }
-        Scheme::S3 => Arc::new(aws::bucket(location).await?),
-        Scheme::Google => Arc::new(google(location).build().map_err(Error::misconfigured(location))?),
+        Scheme::S3 => Arc::new(aws::bucket(location).await?.0),
+        Scheme::Google => Arc::new(google(location).0.build().map_err(Error::misconfigured(location))?),
         Scheme::Azure => Arc::new(azure(location).build().map_err(Error::misconfigured(location))?),
         Scheme::Http | Scheme::Https => {
             let builder = HttpBuilder::new().with_url(format!("{}://{}", location.scheme(), location.host));
@@ -43,8 +43,8 @@ pub(crate) async fn connect(location: &Location) -> Result<(Arc<dyn ObjectStore>
     Ok((objects, prefix))
 }
 
-/// Signs requests only where there are credentials to be had, so that public buckets need none.
-fn google(location: &Location) -> GoogleCloudStorageBuilder {
+/// Signs requests only where there are credentials to be had, so that public buckets need none, and says whether it does.
+pub(crate) fn google(location: &Location) -> (GoogleCloudStorageBuilder, bool) {
     use GoogleConfigKey::{ApplicationCredentials, ServiceAccount, ServiceAccountKey};
     let mut builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(&location.host);
     let gcloud_login = env::home_dir().map(|home| home.join(".config/gcloud/application_default_credentials.json"));
@@ -55,12 +55,15 @@ fn google(location: &Location) -> GoogleCloudStorageBuilder {
     let is_on_google =
         ["GCE_METADATA_HOST", "K_SERVICE", "CLOUD_RUN_JOB"].iter().any(|name| env::var_os(name).is_some())
             || std::fs::read_to_string("/sys/class/dmi/id/product_name").is_ok_and(|name| name.starts_with("Google"));
-    if let Ok(emulator) = env::var("STORAGE_EMULATOR_HOST") {
-        builder = builder.with_base_url(emulator.trim_end_matches('/')).with_skip_signature(true);
-    } else if !has_key && !is_on_google {
+    let emulator = env::var("STORAGE_EMULATOR_HOST");
+    if let Ok(emulator) = &emulator {
+        builder = builder.with_base_url(emulator.trim_end_matches('/'));
+    }
+    let is_signed = emulator.is_err() && (has_key || is_on_google);
+    if !is_signed {
         builder = builder.with_skip_signature(true);
     }
-    builder.with_http_connector(Transport).with_retry(transport::retries())
+    (builder.with_http_connector(Transport).with_retry(transport::retries()), is_signed)
 }
 
 /// Signs requests only if the environment names a way to.

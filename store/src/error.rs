@@ -23,6 +23,8 @@ pub enum ErrorKind {
     Transient,
     /// The credentials are missing, or do not allow it.
     Denied,
+    /// The disk is full.
+    Full,
     /// Something that had to exist does not.
     NotFound,
     /// Trying again will not help.
@@ -69,8 +71,9 @@ impl Error {
         let kind = match error.kind() {
             NotFound => ErrorKind::NotFound,
             PermissionDenied | ReadOnlyFilesystem => ErrorKind::Denied,
+            StorageFull | QuotaExceeded => ErrorKind::Full,
             NotADirectory | IsADirectory | AlreadyExists | InvalidFilename | InvalidInput | InvalidData
-            | StorageFull | QuotaExceeded | FileTooLarge | Unsupported => ErrorKind::Permanent,
+            | FileTooLarge | Unsupported => ErrorKind::Permanent,
             _ => ErrorKind::Transient,
         };
         Self::new(kind, action, target, error)

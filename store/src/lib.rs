@@ -7,11 +7,13 @@ mod backend;
 mod cache;
 pub mod compression;
 mod counts;
+mod edit;
 mod error;
 mod location;
 mod ranges;
 mod read;
 mod transport;
+mod versions;
 mod write;
 
 use std::sync::Arc;
@@ -26,6 +28,7 @@ pub use object_store;
 use object_store::{ObjectStore, path::Path};
 pub use ranges::{Extent, Joined};
 pub use read::{Entry, Listing, Object, Slice};
+pub use versions::{Version, stable_hash};
 
 /// A folder on disk or in a bucket. Clones and children share its connections and its [`Counts`].
 #[derive(Clone, Debug)]
@@ -34,19 +37,20 @@ pub struct Store {
     prefix: Path,
     location: Location,
     counter: Arc<counts::Counter>,
+    seen: Option<versions::Seen>,
 }
 
 impl Store {
     /// Opens a folder, which need not exist yet. Nothing is written.
     pub async fn open(location: &Location) -> Result<Self> {
         let (objects, prefix) = backend::connect(location).await?;
-        Ok(Self { objects, prefix, location: location.clone(), counter: Arc::default() })
+        Ok(Self { objects, prefix, location: location.clone(), counter: Arc::default(), seen: None })
     }
 
     /// Wraps any object store. For the rest of this process, [`Self::open`] finds it again by its [`Self::location`].
     pub fn mount(objects: Arc<dyn ObjectStore>) -> Self {
         let location = backend::mount(objects.clone());
-        Self { objects, prefix: Path::default(), location, counter: Arc::default() }
+        Self { objects, prefix: Path::default(), location, counter: Arc::default(), seen: None }
     }
 
     /// A new, empty store in memory.

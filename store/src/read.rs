@@ -9,10 +9,8 @@ use object_store::{Attribute, GetOptions, GetRange, GetResult, ObjectMeta};
 use tokio::io::AsyncWriteExt;
 
 use crate::transport::{AcceptsCompressed, LARGEST_BODY};
+use crate::versions::PAGE;
 use crate::{Compression, Error, ErrorKind, Result, Store};
-
-/// The keys that one LIST request returns.
-const PAGE: usize = 1000;
 
 /// An object as it is stored.
 #[derive(Clone, Debug)]
@@ -120,11 +118,8 @@ impl Store {
     /// The path of an object on disk that has exactly `size` bytes, for a caller that reads it itself. It counts as read.
     pub async fn local_file(&self, key: &str, size: u64) -> Option<PathBuf> {
         let path = self.location.join(key).local_path()?;
-        tokio::fs::metadata(&path).await.ok().filter(|found| found.is_file() && found.len() == size)?;
-        self.counter.add(|counts| {
-            counts.gets += 1;
-            counts.bytes_read += size;
-        });
+        self.head(key).await.ok()?.filter(|&found| found == size)?;
+        self.counter.add(|counts| counts.bytes_read += size);
         Some(path)
     }
 
@@ -188,7 +183,7 @@ impl Store {
         Entry { key: self.key_of(&found.location), size: found.size }
     }
 
-    fn key_of(&self, path: &object_store::path::Path) -> String {
+    pub(crate) fn key_of(&self, path: &object_store::path::Path) -> String {
         let path = path.as_ref();
         path.strip_prefix(self.prefix.as_ref()).unwrap_or(path).trim_start_matches('/').into()
     }
@@ -207,16 +202,23 @@ impl Store {
         Ok(Some(Slice { object_size: response.meta.size, bytes: self.body(key, response).await? }))
     }
 
-    async fn request(&self, key: &str, options: GetOptions) -> Result<Option<GetResult>> {
+    pub(crate) async fn request(&self, key: &str, options: GetOptions) -> Result<Option<GetResult>> {
         self.counter.add(|counts| counts.gets += 1);
-        match self.objects.get_opts(&self.path(key)?, options).await {
-            Ok(response) => Ok(Some(response)),
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            Err(cause) => Err(self.error("read", key, cause)),
+        let path = self.path(key)?;
+        let response = match self.objects.get_opts(&path, options).await {
+            Ok(response) => Some(response),
+            Err(object_store::Error::NotFound { .. }) => None,
+            Err(cause) => return Err(self.error("read", key, cause)),
+        };
+        if response.is_none() && self.location.scheme() == "file" && Path::new(&format!("/{path}")).is_symlink() {
+            let cause = "it is a symbolic link to a file that does not exist";
+            return Err(Error::new(ErrorKind::Permanent, "read", self.location.join(key), cause));
         }
+        self.note_version(path, response.as_ref().map(|response| &response.meta));
+        Ok(response)
     }
 
-    async fn body(&self, key: &str, response: GetResult) -> Result<Bytes> {
+    pub(crate) async fn body(&self, key: &str, response: GetResult) -> Result<Bytes> {
         let bytes = response.bytes().await.map_err(|cause| self.error("read", key, cause))?;
         self.counter.add(|counts| counts.bytes_read += bytes.len() as u64);
         Ok(bytes)

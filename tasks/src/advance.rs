@@ -6,13 +6,9 @@ use queue::Queue;
 
 use crate::message::Message;
 use crate::{
-    Error, Folder, Job, Outcome, Phase, Progress, Remaining, Result, State, Task, Time, Usage, end, read_json,
-    tidy_if_ended, to_json,
+    Error, Folder, Job, Outcome, Progress, Remaining, Result, State, Task, Time, end, read_json, tidy_if_ended, to_json,
 };
 
-/// A check of the budget reads every worker's ledger, so the next one waits this long for each worker.
-const BUDGET_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_BUDGET_PAUSE: Duration = Duration::from_secs(30);
 const ALIVE: &str = "alive.json";
 /// How many messages are in memory at once.
 const SEND_BATCH: usize = 100_000;
@@ -48,6 +44,7 @@ pub async fn submit(job: &impl Job, queue: &dyn Queue, address: Option<&str>) ->
     match tidy_if_ended(job).await? {
         State::Ended(end) if end.outcome != Outcome::Done => Err(Error::Ended(folder.location().clone(), end.outcome)),
         State::Gone => Err(Error::NoJob(folder.location().clone())),
+        State::Restarted => Err(Error::Restarted(folder.location().clone())),
         _ => Ok(None),
     }
 }
@@ -62,10 +59,6 @@ impl Advance<'_> {
         let Some(mut progress) = remaining.progress else { return end(job, Outcome::Done, None).await.map(|_| None) };
         progress.queue = self.address.map(String::from);
         progress.generation = last.as_ref().map_or(0, |last| last.generation).max(self.generation);
-        progress.budget_check_at = last.as_ref().and_then(|last| last.budget_check_at);
-        if let Some(cause) = check_budget(job, &mut progress).await? {
-            return end(job, Outcome::OverBudget, Some(cause)).await.map(|_| None);
-        }
         let pending = &remaining.pending;
         match (last.filter(|last| last.phase == progress.phase), sending) {
             (Some(last), Sending::IfDue(lease)) if last.is_sent => {
@@ -118,18 +111,6 @@ impl Advance<'_> {
         }
         Ok(())
     }
-}
-
-/// If it is time, adds up the ledgers. Returns why the job must stop, if it has passed its budget.
-async fn check_budget(job: &impl Job, progress: &mut Progress) -> Result<Option<String>> {
-    // Stopping before the report would save nothing.
-    if progress.phase == Phase::Finish || progress.budget_check_at.is_some_and(|due| due > Time::now()) {
-        return Ok(None);
-    }
-    let Some(budget) = job.budget().await? else { return Ok(None) };
-    let usage = Usage::read(job.folder()).await?;
-    progress.budget_check_at = Some(Time::now() + BUDGET_PAUSE.mul_f64(usage.workers as f64).min(LONGEST_BUDGET_PAUSE));
-    Ok(budget(&usage))
 }
 
 /// Says that a task is running under this lease, so that a slow task is not taken for a lost one.

@@ -1,12 +1,12 @@
-//! Ends a job or reopens it, and deletes what it wrote and nothing else.
+//! Ends, reopens or restarts a job, and deletes what it wrote and nothing else.
 
 use std::{fs, time::Duration};
 
 use store::Store;
 
 use crate::folder::{JOB_FILE, OWN_FOLDERS};
-use crate::state::{ATTEMPTS, END, FAILURES};
-use crate::{End, Folder, Job, JobId, Outcome, Phase, Progress, Result, State, Time, to_json};
+use crate::state::{ATTEMPTS, END, FAILURES, RESTARTING, RETRIES, WORKER_ERROR};
+use crate::{End, Error, Folder, Job, JobId, Outcome, Phase, Progress, Result, State, Time, to_json};
 
 /// This long after a job's end no task is still writing its result: see [`crate::timing::WATCH_INTERVAL`].
 const QUIET_AFTER: Duration = Duration::from_secs(5);
@@ -14,6 +14,8 @@ const QUIET_AFTER: Duration = Duration::from_secs(5);
 /// What [`clean`] removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cleaned {
+    /// Nothing, since the skeletons are published and their job still needs its intermediates.
+    Nothing,
     /// Kept fragments and leftovers. The finished result stays.
     Intermediates,
     /// The whole job.
@@ -22,7 +24,7 @@ pub enum Cleaned {
 
 /// Ends the job, unless it has ended, and returns its state. Workers drop its tasks as they notice.
 pub async fn end(job: &impl Job, outcome: Outcome, cause: Option<String>) -> Result<State> {
-    job.folder().state.create(END, to_json(&End { outcome, at: Time::now(), cause })).await?;
+    job.folder().markers.create(END, to_json(&End { outcome, at: Time::now(), cause })).await?;
     tidy_if_ended(job).await
 }
 
@@ -32,13 +34,15 @@ pub async fn reopen(folder: &Folder) -> Result<()> {
         return Ok(());
     }
     remove_folder(&folder.work.child(ATTEMPTS)?).await?;
-    remove_folder(&folder.state.child(FAILURES)?).await?;
+    remove_folder(&folder.work.child(RETRIES)?).await?;
+    folder.markers.delete([WORKER_ERROR]).await?;
+    remove_folder(&folder.markers.child(FAILURES)?).await?;
     if let Some(last) = Progress::read(folder).await? {
-        Progress { is_sent: false, budget_check_at: None, ..last }.write(folder).await?;
+        Progress { is_sent: false, ..last }.write(folder).await?;
     }
     // The job may have been finishing meanwhile.
     if folder.state().await?.outcome().is_some_and(|outcome| outcome != Outcome::Done) {
-        folder.state.delete([END]).await?;
+        folder.markers.delete([END]).await?;
     }
     Ok(())
 }
@@ -51,37 +55,88 @@ pub async fn tidy_if_ended(job: &impl Job) -> Result<State> {
     let state = job.folder().state().await?;
     match &state {
         State::Ended(End { outcome: Outcome::Done, .. }) => remove_intermediates(job).await?,
+        State::Restarted => {
+            let (latest, serde::de::IgnoredAny) = Folder::open(job.folder().out.clone()).await?;
+            if latest.id == job.folder().id && latest.state().await?.outcome() == Some(Outcome::Done) {
+                remove_intermediates(job).await?;
+            }
+        }
         State::Gone => remove_own_folders(&job.folder().out, job.folder().id).await?,
         _ => {}
     }
     Ok(state)
 }
 
-/// Cancels the job and removes all that it wrote. A finished result is removed only if `results` is set.
+/// Starts a new round of a job that is not published, with this `spec` and `build`, and returns its folder.
+///
+/// The job keeps its ledgers, and all its intermediates but those that `discard` deletes. Its result is deleted.
+pub async fn restart(
+    job: &impl Job,
+    spec: &impl serde::Serialize,
+    build: u32,
+    discard: impl Future<Output = Result<()>>,
+) -> Result<Folder> {
+    let (folder, moved_on) = (job.folder(), || Error::Restarted(job.folder().location().clone()));
+    folder.markers.put(RESTARTING, "").await?;
+    let State::Ended(end) = end(job, Outcome::Cancelled, None).await? else { return Err(moved_on()) };
+    if wait_for_writers(folder, &end).await? {
+        if job.is_published().await? {
+            return Err(moved_on());
+        }
+        remove_result(job).await?;
+    }
+    discard.await?;
+    remove_folder(&folder.work.child(ATTEMPTS)?).await?;
+    remove_folder(&folder.work.child(RETRIES)?).await?;
+    folder.rewrite(folder.round.saturating_add(1), build, spec).await
+}
+
+/// Cancels the job and removes all that it wrote. A published result is removed only if `results` is set.
 pub async fn clean(job: &impl Job, results: bool) -> Result<Cleaned> {
-    let State::Ended(end) = end(job, Outcome::Cancelled, None).await? else { return Ok(Cleaned::Everything) };
     let folder = job.folder();
+    if !results && job.is_published().await? && folder.state().await?.outcome() != Some(Outcome::Done) {
+        return Ok(Cleaned::Nothing);
+    }
+    let end = match end(job, Outcome::Cancelled, None).await? {
+        State::Ended(end) => end,
+        State::Gone => return Ok(Cleaned::Everything),
+        _ => return Err(Error::Restarted(folder.location().clone())),
+    };
     if end.outcome == Outcome::Done && !results {
         remove_folder(&folder.kept_fragments).await?;
         return Ok(Cleaned::Intermediates);
     }
-    if folder.markers().await?.whole.contains(&Phase::Plan) {
-        // A shard that came late would be taken for one of the next job in this folder.
-        if end.outcome != Outcome::Done || Progress::read(folder).await?.is_some_and(|latest| latest.queue.is_some()) {
-            tokio::time::sleep(QUIET_AFTER.saturating_sub(end.at.elapsed())).await;
+    if wait_for_writers(folder, &end).await? {
+        if !results && job.is_published().await? {
+            return Ok(Cleaned::Nothing);
         }
-        // First, so that no reader sees a part of the result.
-        job.unpublish().await?;
-        let files = folder.out.list_folder("").await?.files;
-        folder.out.delete(files.iter().map(|file| &file.key).filter(|name| job.is_result(name))).await?;
+        remove_result(job).await?;
     }
-    // Last but for its markers, so that a `clean` that is cut short can be repeated.
+    // The job and its end go last, in this order, so that a `clean` that is cut short never leaves it open.
     remove_intermediates(job).await?;
     remove_folder(&folder.kept_fragments).await?;
-    remove_folder(&folder.state).await?;
     folder.out.delete([JOB_FILE]).await?;
     remove_own_folders(&folder.out, folder.id).await?;
     Ok(Cleaned::Everything)
+}
+
+/// Waits until no task can still be writing the result of a job that has ended. False if none ever did.
+async fn wait_for_writers(folder: &Folder, end: &End) -> Result<bool> {
+    let may_have_written = folder.round > 0 || folder.markers().await?.whole.contains(&Phase::Plan);
+    // A shard that came late would be taken for one of the next job in this folder.
+    if may_have_written
+        && (end.outcome != Outcome::Done || Progress::read(folder).await?.is_some_and(|it| it.queue.is_some()))
+    {
+        tokio::time::sleep(QUIET_AFTER.saturating_sub(end.at.elapsed())).await;
+    }
+    Ok(may_have_written)
+}
+
+async fn remove_result(job: &impl Job) -> Result<()> {
+    // First, so that no reader sees a part of the result.
+    job.unpublish().await?;
+    let files = job.folder().out.list_folder("").await?.files;
+    Ok(job.folder().out.delete(files.iter().map(|file| &file.key).filter(|name| job.is_result(name))).await?)
 }
 
 async fn remove_intermediates(job: &impl Job) -> Result<()> {

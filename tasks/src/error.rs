@@ -1,11 +1,32 @@
 //! What can go wrong in scheduling a job.
 
-use store::Location;
+use store::{ErrorKind, Location};
 
 use crate::{Outcome, Phase};
 
 /// The result of anything done to a job.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Whose fault an error is, which decides what follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blame {
+    /// Nobody's: the same call may work later.
+    Transient,
+    /// This worker's, which lacks the rights, the disk or the version. It stops, and others go on.
+    Worker,
+    /// The task's, which is set aside.
+    Task,
+}
+
+impl From<&store::Error> for Blame {
+    fn from(error: &store::Error) -> Self {
+        match error.kind() {
+            ErrorKind::Transient => Self::Transient,
+            ErrorKind::Denied | ErrorKind::Full => Self::Worker,
+            ErrorKind::NotFound | ErrorKind::Permanent => Self::Task,
+        }
+    }
+}
 
 /// Why a job or a task did not do as asked.
 #[derive(Debug, thiserror::Error)]
@@ -19,7 +40,7 @@ pub enum Error {
     Queue(#[from] queue::Error),
     /// The work itself failed.
     #[error("{cause}")]
-    Work { cause: String, is_transient: bool },
+    Work { cause: String, blame: Blame },
     /// The folder holds no job.
     #[error("{0} holds no job; name the skeleton folder, which has a job.json")]
     NoJob(Location),
@@ -29,6 +50,9 @@ pub enum Error {
     /// The job ended short, and has not been reopened.
     #[error("the job in {0} {1}; `skelfleet status {0}` tells more, and `skelfleet retry {0}` goes on with it")]
     Ended(Location, Outcome),
+    /// Another command restarted the job, or it was published while this one was about to.
+    #[error("the job in {0} has moved on meanwhile; give the command again")]
+    Restarted(Location),
     /// A phase was asked for before this earlier one is whole.
     #[error("the {0} phase has {1} tasks left, and each phase needs those before it; run all of its parts first")]
     NotWhole(Phase, u32),
@@ -47,13 +71,19 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whose fault it is.
+    pub fn blame(&self) -> Blame {
+        match self {
+            Self::Store(error) => error.into(),
+            Self::Queue(error) if error.is_transient() => Blame::Transient,
+            Self::Queue(_) | Self::Version(..) => Blame::Worker,
+            Self::Work { blame, .. } => *blame,
+            _ => Blame::Task,
+        }
+    }
+
     /// Whether the same call may work later.
     pub fn is_transient(&self) -> bool {
-        match self {
-            Self::Store(error) => error.is_transient(),
-            Self::Queue(error) => error.is_transient(),
-            Self::Work { is_transient, .. } => *is_transient,
-            _ => false,
-        }
+        self.blame() == Blame::Transient
     }
 }

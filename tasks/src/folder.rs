@@ -2,12 +2,13 @@
 //!
 //! | key | holds | lasts |
 //! |---|---|---|
-//! | `job.json` | the id and what the job does; never changed | until `clean` |
+//! | `job.json` | the id, the round and what the job does | until `clean` |
 //! | `state/ID/` | markers, failures and the latest progress | until `clean` |
 //! | `work/ID/` | intermediates | until the job is done |
 //! | `fragments/ID/` | fragments that the user keeps | until `clean` |
 //!
-//! The id in each key keeps a late worker of an earlier job out of a new job's files.
+//! The id in each key keeps a late worker of an earlier job out of a new job's files. A job that must redo work
+//! starts a new round, which has markers and messages of its own, and so keeps out late workers in the same way.
 
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -20,11 +21,11 @@ use crate::{Error, Result, Time};
 pub const PROGRAM: &str = concat!("skelfleet ", env!("CARGO_PKG_VERSION"));
 pub(crate) const JOB_FILE: &str = "job.json";
 /// Covers `job.json`, `report.json`, and everything in `state/` and `work/` but the merge's own files.
-/// Version 2 adds `simplify`, which a worker of version 1 would ignore.
+/// Version 2 adds rounds, builds and settings that a worker of version 1 would ignore.
 pub const FORMAT_VERSION: u64 = 2;
 /// Each holds a folder named by the job's id.
 pub(crate) const OWN_FOLDERS: [&str; 3] = ["work", "fragments", "state"];
-/// The start of `job.json`, which holds the id. The rest may list millions of labels.
+/// The start of `job.json`, which holds the id and the round. The rest may list millions of labels.
 const HEAD_BYTES: u64 = 256;
 
 /// Tells a job from any other that its folder has held.
@@ -44,6 +45,10 @@ impl std::str::FromStr for JobId {
 struct JobFile<S> {
     version: u64,
     id: JobId,
+    #[serde(default)]
+    round: u32,
+    #[serde(default)]
+    build: u32,
     program: String,
     created: Time,
     spec: S,
@@ -53,12 +58,18 @@ struct JobFile<S> {
 pub struct Folder {
     /// The job's id.
     pub id: JobId,
+    /// How often it has been restarted.
+    pub round: u32,
+    /// Which results its tasks must give. Programs that give other bytes have other numbers, and version 1 has 0.
+    pub build: u32,
     /// When the job was planned.
     pub created: Time,
     /// The skeleton folder.
     pub out: Store,
     /// Small files that outlive the job's end.
     pub state: Store,
+    /// Those of them that hold only for this round.
+    pub(crate) markers: Store,
     /// Intermediates, which are deleted when the job is done.
     pub work: Store,
     /// Fragments that the user keeps.
@@ -68,20 +79,36 @@ pub struct Folder {
 impl Folder {
     /// Stores a job that does `spec`, unless there is a job already, and opens the job that is then there.
     ///
-    /// Refuses a folder that holds anything else.
-    pub async fn create<S: Serialize + DeserializeOwned>(out: Store, spec: &S) -> Result<(Self, S)> {
+    /// Also says whether that is the new one. Refuses a folder that holds anything else.
+    pub async fn create<S: Serialize + DeserializeOwned>(out: Store, build: u32, spec: &S) -> Result<(Self, S, bool)> {
         // Listed first: whatever a job wrote, it wrote after its `job.json`.
         let is_data = |entry: &store::Entry| std::future::ready(!is_debris(&entry.key));
         let occupant = out.list_stream("").try_filter(is_data).try_next().await?;
+        let id = JobId(std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()));
         if out.head(JOB_FILE).await?.is_none() {
             if let Some(entry) = occupant {
                 return Err(Error::Occupied { out: out.location().clone(), example: entry.key });
             }
-            let id = JobId(std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()));
-            let file = JobFile { version: FORMAT_VERSION, id, program: PROGRAM.into(), created: Time::now(), spec };
-            out.create(JOB_FILE, to_json(&file)).await?;
+            let (version, program, created) = (FORMAT_VERSION, PROGRAM.into(), Time::now());
+            out.create(JOB_FILE, to_json(&JobFile { version, id, round: 0, build, program, created, spec })).await?;
         }
-        Self::open(out).await
+        let (folder, spec) = Self::open(out).await?;
+        let is_new = folder.id == id;
+        Ok((folder, spec, is_new))
+    }
+
+    /// Replaces `job.json`, and returns the folder as it then is.
+    pub async fn rewrite(&self, round: u32, build: u32, spec: &impl Serialize) -> Result<Self> {
+        let (version, program, &Self { id, created, .. }) = (FORMAT_VERSION, PROGRAM.into(), self);
+        self.out.put(JOB_FILE, to_json(&JobFile { version, id, round, build, program, created, spec })).await?;
+        Self::new(self.out.clone(), id, round, build, created)
+    }
+
+    fn new(out: Store, id: JobId, round: u32, build: u32, created: Time) -> Result<Self> {
+        let [work, kept_fragments, state] = OWN_FOLDERS.map(|folder| out.child(&format!("{folder}/{id}")));
+        let (work, kept_fragments, state) = (work?, kept_fragments?, state?);
+        let markers = if round == 0 { state.clone() } else { state.child(&format!("round-{round}"))? };
+        Ok(Self { id, round, build, created, out, state, markers, work, kept_fragments })
     }
 
     /// Opens a job's folder, and reads what the job does.
@@ -91,10 +118,9 @@ impl Folder {
         if let Some(version) = value["version"].as_u64().filter(|&version| !(1..=FORMAT_VERSION).contains(&version)) {
             return Err(Error::Version(place, version));
         }
-        let JobFile { id, created, spec, .. } =
+        let JobFile { id, round, build, created, spec, .. } =
             serde_json::from_value(value).map_err(|cause| Error::Damaged(place, cause.to_string()))?;
-        let [work, kept_fragments, state] = OWN_FOLDERS.map(|folder| out.child(&format!("{folder}/{id}")));
-        Ok((Self { id, created, out, state: state?, work: work?, kept_fragments: kept_fragments? }, spec))
+        Ok((Self::new(out, id, round, build, created)?, spec))
     }
 
     /// Where the skeleton folder is.
@@ -102,10 +128,12 @@ impl Folder {
         self.out.location()
     }
 
-    /// Whether the folder still holds this job.
-    pub(crate) async fn exists(&self) -> Result<bool> {
-        let head = self.out.get_slice(JOB_FILE, 0..HEAD_BYTES).await?;
-        Ok(head.is_some_and(|head| String::from_utf8_lossy(&head.bytes).contains(&self.id.to_string())))
+    /// The round that this job is now in, or `None` if the folder no longer holds it.
+    pub(crate) async fn current_round(&self) -> Result<Option<u32>> {
+        let head = self.out.get_slice(JOB_FILE, 0..HEAD_BYTES).await?.map(|head| head.bytes).unwrap_or_default();
+        let head = String::from_utf8_lossy(&head);
+        let round = || head.split_once("\"round\":")?.1.split(',').next()?.trim().parse().ok();
+        Ok(head.contains(&self.id.to_string()).then(|| round().unwrap_or(0)))
     }
 }
 

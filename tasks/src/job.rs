@@ -29,6 +29,9 @@ pub trait Job: Send + Sync + 'static {
     /// Whether a file of this name, directly in the folder, would be part of its result.
     fn is_result(&self, name: &str) -> bool;
 
+    /// Whether readers can see its result, which they may before its last tasks have run.
+    async fn is_published(&self) -> Result<bool>;
+
     /// Deletes whatever leads readers to its result.
     async fn unpublish(&self) -> Result<()>;
 }
@@ -41,6 +44,9 @@ pub trait Runner: Send + Sync + 'static {
 
     /// Opens the job in a folder.
     async fn open(&self, out: &Location) -> Result<Self::Job>;
+
+    /// Refuses an open job that this machine must not work on.
+    fn check(&self, job: &Self::Job) -> Result<()>;
 
     /// Runs a task and returns its times, or `None` if there was nothing to do. Dropping the future cancels it.
     async fn run(&self, job: &Self::Job, task: Task) -> Result<Option<Seconds>>;

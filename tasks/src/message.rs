@@ -1,11 +1,12 @@
-//! What goes on the queue: only a job's folder and id, and which task.
+//! What goes on the queue: only a job's folder, id and round, and which task.
 
 use serde::{Deserialize, Serialize};
 use store::Location;
 
 use crate::{Folder, JobId, Task};
 
-const VERSION: u64 = 1;
+/// Version 2 adds the round. A worker of version 1 refuses it, and so never works on a later build's job.
+const VERSION: u64 = 2;
 /// Well above a message with the longest path that a file system or bucket allows.
 const MOST_BYTES: usize = 16 << 10;
 
@@ -14,6 +15,8 @@ pub(crate) struct Message {
     version: u64,
     pub job: Location,
     pub id: JobId,
+    #[serde(default)]
+    pub round: u32,
     /// `None` in the job's one `advance` message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<Task>,
@@ -33,7 +36,14 @@ impl Message {
     }
 
     fn encode(folder: &Folder, task: Option<Task>, generation: u32) -> String {
-        let message = Self { version: VERSION, job: folder.location().clone(), id: folder.id, task, generation };
+        let message = Self {
+            version: VERSION,
+            job: folder.location().clone(),
+            id: folder.id,
+            round: folder.round,
+            task,
+            generation,
+        };
         serde_json::to_string(&message).expect("a message is plain data")
     }
 
@@ -43,7 +53,7 @@ impl Message {
             return Err(format!("it has {} bytes, and the limit is {MOST_BYTES}", body.len()));
         }
         let value: serde_json::Value = serde_json::from_str(body).map_err(|_| "it is not JSON")?;
-        if let Some(version) = value["version"].as_u64().filter(|&version| version != VERSION) {
+        if let Some(version) = value["version"].as_u64().filter(|&version| !(1..=VERSION).contains(&version)) {
             return Err(format!("its version is {version}; upgrade skelfleet"));
         }
         let message = serde_json::from_value(value).ok().filter(|message: &Self| !message.job.is_read_only());

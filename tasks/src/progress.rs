@@ -30,19 +30,16 @@ pub struct Progress {
     pub(crate) checked_at: Time,
     /// Since when the queue has been empty with no task ending.
     pub(crate) stalled_at: Option<Time>,
-    /// When to add up the spending next, if the job has a budget.
-    #[serde(rename = "audit_at")]
-    pub(crate) budget_check_at: Option<Time>,
 }
 
 impl Progress {
     /// The last look that anyone took at a job.
     pub async fn read(folder: &Folder) -> Result<Option<Self>> {
-        read_json(&folder.state, PROGRESS).await
+        read_json(&folder.markers, PROGRESS).await
     }
 
     pub(crate) async fn write(&self, folder: &Folder) -> Result<()> {
-        Ok(folder.state.put(PROGRESS, to_json(self)).await?)
+        Ok(folder.markers.put(PROGRESS, to_json(self)).await?)
     }
 
     /// Tasks a second since the phase was sent, and the seconds that the rest will take at that rate.
@@ -102,7 +99,6 @@ impl Remaining {
                 generation: 0,
                 checked_at: now,
                 stalled_at: None,
-                budget_check_at: None,
             });
             break;
         }

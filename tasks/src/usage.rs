@@ -55,7 +55,7 @@ pub struct Slow {
 pub struct Usage {
     /// The processes that took part.
     pub workers: u64,
-    /// Their threads × the time from their first message of the job, busy or idle.
+    /// Their threads × the time from their first message of the job, busy or idle. On Lambda, only that in calls.
     pub thread_seconds: f64,
     /// The tasks that they ran, in all phases.
     pub tasks: u64,
@@ -72,8 +72,18 @@ pub struct Usage {
 impl Usage {
     /// The sum of a job's ledgers, with one request a worker. Once the job is done, its report holds this instead.
     pub async fn read(folder: &Folder) -> Result<Self> {
-        let read = |entry: store::Entry| async move { read_json::<Self>(&folder.work, &entry.key).await };
-        let mut ledgers = stream::iter(folder.work.list(FOLDER).await?).map(read).buffered(READS_IN_FLIGHT);
+        Self::sum(folder, Self::others(folder, "").await?).await
+    }
+
+    /// The keys of the ledgers of all workers but one.
+    pub(crate) async fn others(folder: &Folder, worker: &str) -> Result<Vec<String>> {
+        let keys = folder.work.list(FOLDER).await?.into_iter().map(|entry| entry.key);
+        Ok(keys.filter(|key| *key != format!("{FOLDER}/{worker}.json")).collect())
+    }
+
+    pub(crate) async fn sum(folder: &Folder, keys: Vec<String>) -> Result<Self> {
+        let read = |key: String| async move { read_json::<Self>(&folder.work, &key).await };
+        let mut ledgers = stream::iter(keys).map(read).buffered(READS_IN_FLIGHT);
         let mut total = Self::default();
         while let Some(ledger) = ledgers.try_next().await? {
             total += ledger.unwrap_or_default();

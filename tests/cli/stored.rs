@@ -61,8 +61,10 @@ fn unfinished_jobs_resume() {
 }
 
 #[test]
-fn a_queue_file_is_worked_off() {
+fn a_queue_file_is_worked_off_once_the_user_has_taken_its_job_over() {
     let sandbox = version_1();
+    sandbox.fails("work --queue queue.db --exit-when-done", &["an earlier build", "skelfleet retry"]);
+    sandbox.ok("retry queued --queue queue.db");
     sandbox.ok("work --queue queue.db --exit-when-done");
     assert_whole(&sandbox, "queued");
     assert_eq!(sandbox.status("queued")["cost"]["budget_usd"], 5.0);

@@ -57,14 +57,16 @@ fn the_whole_range_of_labels_survives() {
 }
 
 #[test]
-fn noise_is_named_with_its_place_and_the_cell_beside_it_is_traced() {
+fn noise_is_refused_with_its_place_and_named_once_it_is_allowed() {
     let mut random = fastrand::Rng::with_seed(1);
     let label = |[x, y, z]: [usize; 3]| match x {
         0..80 => 9 * u64::from(y.abs_diff(40) < 5 && z.abs_diff(40) < 5),
         _ => random.u64(0..3),
     };
     let sandbox = Sandbox::with(&Cutout::from_fn([160, 80, 80], label).unwrap());
-    let said = sandbox.ok("run volume -o out --shape 80,80,80");
+    sandbox.fails("run volume -o out --shape 80,80,80", &["around voxel 82,0,0 are noise", "--allow-noise"]);
+    assert!(!sandbox.path("out/info").exists());
+    let said = sandbox.ok("retry out --allow-noise");
     assert!(
         said.starts_with("1 skeleton") && said.contains("as noise: 2 objects") && said.contains("80,0,0"),
         "{said}"

@@ -5,7 +5,7 @@
 use std::error::Error;
 use std::time::Instant;
 
-use skelfleet_volume::{DecodeOptions, GlobalBox, Source, Volume};
+use skelfleet_volume::{GlobalBox, Source, Volume};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
@@ -22,8 +22,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
     };
 
     let fetched = volume.fetch(region).await?;
-    let (gets, fetch_seconds) = (fetched.counts().gets, start.elapsed().as_secs_f64());
-    let cutout = fetched.decode(DecodeOptions { fill_missing: true, labels: None })?;
+    let (gets, fetch_seconds) = (fetched.counts.gets, start.elapsed().as_secs_f64());
+    let cutout = fetched.decode()?;
     let seconds = start.elapsed().as_secs_f64();
 
     // The sum of label × (1 + the voxel's number), x fastest, modulo 2⁶⁴.

@@ -1,98 +1,94 @@
-//! Tells a chunk that was left out because it is empty from one that was lost.
-//!
-//! An absent chunk is background, unless one label meets it on two opposite faces. A face may lie outside the box that
-//! is being read, so those planes are downloaded too.
+//! Finds where tissue meets absent chunks. [`crate::find_cut`] judges whether chance explains that.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::array::from_fn;
+use std::cmp::Reverse;
 
-use cutout::Cutout;
-use store::Store;
+use cutout::{Components, Cutout, GlobalBox, Touching, other_axes};
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
 
-use crate::part::assemble;
-use crate::{Error, GlobalBox, Part, Result, Volume};
+use crate::grid::Cell;
 
-/// The absent chunks of a box that may cut an object.
-#[derive(Default)]
-pub(crate) struct Gaps {
-    /// Each chunk's name, and the voxels just below and just above it along one axis.
-    suspects: Vec<(String, [GlobalBox; 2])>,
-    /// The planes outside the box that hold some of those.
-    planes: Vec<(GlobalBox, Vec<Part>)>,
+/// A smaller patch is what a rounded surface leaves where it only touches a face.
+const LEAST_PIXELS: u64 = 4;
+/// How many patches are noted for one face.
+const MOST_PATCHES: usize = 8;
+
+/// The absent chunks of a box that was read.
+pub struct AbsentChunks {
+    pub(crate) region: GlobalBox,
+    /// Each with the label that it stands for.
+    pub(crate) cells: Vec<(Cell, u64)>,
 }
 
-impl Gaps {
-    pub async fn survey(volume: &Volume, store: &Store, region: GlobalBox, parts: &[Part]) -> Result<Self> {
-        let absent_parts = || parts.iter().filter(|part| part.is_absent());
-        let absent: foldhash::HashSet<[u64; 3]> = absent_parts().map(|part| part.cell.index).collect();
-        let mut gaps = Self::default();
-        let mut planes = BTreeMap::new();
-        for Part { cell, name, .. } in absent_parts() {
-            // A chunk that the box only grazes with its last plane is the next task's to check.
-            let is_grazed = |axis: usize| {
-                let first = cell.chunk.inclusive_min[axis];
-                first > region.inclusive_min[axis]
-                    && first + 1 == region.exclusive_max[axis]
-                    && cell.chunk.shape()[axis] > 1
-            };
-            if (0..3).any(is_grazed) {
-                continue;
-            }
-            for axis in 0..3 {
-                let is_absent = |step| {
-                    let mut index = cell.index;
-                    index[axis] = index[axis].wrapping_add_signed(step);
-                    absent.contains(&index)
-                };
-                let faces = [cell.chunk.inclusive_min[axis] - 1, cell.chunk.exclusive_max[axis]].map(|at| {
-                    let mut face = cell.wanted;
-                    (face.inclusive_min[axis], face.exclusive_max[axis]) = (at, at + 1);
-                    face
-                });
-                if is_absent(-1) || is_absent(1) || !faces.iter().all(|&face| volume.info.bounds.encloses(face)) {
-                    continue;
-                }
-                for face in faces.into_iter().filter(|&face| !region.encloses(face)) {
-                    let plane = planes.entry((axis, face.inclusive_min[axis])).or_insert(face);
-                    *plane = face.union(*plane);
-                }
-                gaps.suspects.push((name.clone(), faces));
-            }
-        }
-        for plane in planes.into_values() {
-            gaps.planes.push((plane, volume.reader.fetch(store, plane).await?));
-        }
-        Ok(gaps)
+/// A face of an absent chunk that tissue touches, or the part of it that one task saw.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Contact {
+    /// The absent chunk's position, counted in chunks.
+    pub chunk: [u32; 3],
+    /// The axis across the face.
+    pub axis: usize,
+    /// Whether the tissue lies on the chunk's high side.
+    pub is_above: bool,
+    /// How many separate patches of tissue end on it.
+    pub ends: u32,
+    /// The share of the whole face that tissue covers.
+    pub cover: f32,
+    /// The largest patches of labels that the job traces: each one's pixels and label.
+    pub patches: Vec<(u64, u64)>,
+}
+
+impl Contact {
+    pub(crate) fn is_traced(&self) -> bool {
+        !self.patches.is_empty()
     }
 
-    /// Fails if a label that is to be kept meets an absent chunk on two opposite faces.
-    pub fn check(self, region: GlobalBox, cutout: Option<&Cutout>, keep: impl Fn(u64) -> bool) -> Result<()> {
-        let decode = |(plane, parts)| Ok((plane, assemble(plane, parts)?));
-        let planes = self.planes.into_iter().map(decode).collect::<Result<Vec<_>>>()?;
-        let labels_on = |face: GlobalBox| {
-            let mut boxes = planes.iter().map(|(plane, cutout)| (*plane, cutout.as_ref())).chain([(region, cutout)]);
-            match boxes.find(|(outer, _)| outer.encloses(face)) {
-                Some((outer, Some(cutout))) => labels_in(cutout, outer.offset_of(face.inclusive_min), face.shape()),
-                _ => BTreeSet::new(),
+    /// Whether this label more than touches the face.
+    pub(crate) fn has(&self, label: u64) -> bool {
+        let patches = self.patches.iter().filter(|patch| patch.1 == label);
+        patches.fold(0, |sum, patch| patch.0.saturating_add(sum)) >= LEAST_PIXELS
+    }
+}
+
+impl AbsentChunks {
+    /// How many have their first voxel in `own`. Tasks whose own voxels do not overlap count each once.
+    pub fn count_in(&self, own: GlobalBox) -> u64 {
+        self.cells.iter().filter(|(cell, _)| own.contains(cell.chunk.inclusive_min)).count() as u64
+    }
+
+    /// The faces that tissue touches in the decoded box, as far as they lie beside its `own` voxels.
+    pub fn contacts(&self, cutout: &Cutout, own: GlobalBox, is_traced: impl Fn(u64) -> bool) -> Vec<Contact> {
+        let absent: HashSet<_> = self.cells.iter().map(|(cell, _)| cell.index).collect();
+        let faces = self.cells.iter().flat_map(|cell| (0..6).map(move |face| (cell, face / 2, face % 2 == 1)));
+        let contact = |(&(cell, fill), axis, is_above): (&(Cell, u64), usize, bool)| {
+            let (mut next, mut beside) = (cell.index, cell.chunk.intersection(own));
+            next[axis] = next[axis].wrapping_add_signed(if is_above { 1 } else { -1 });
+            let at = if is_above { cell.chunk.exclusive_max[axis] } else { cell.chunk.inclusive_min[axis] - 1 };
+            (beside.inclusive_min[axis], beside.exclusive_max[axis]) = (at, at + 1);
+            if absent.contains(&next) || beside.is_empty() || !self.region.encloses(beside) {
+                return None;
             }
+            let plane = cutout.crop(self.region.offset_of(beside.inclusive_min), beside.shape());
+            let plane = Some(plane).filter(|plane| !plane.is_background())?;
+            let patches = Components::find(&plane, Touching::FacesEdgesOrCorners);
+            // A patch that reaches a low edge is counted in the face beyond that edge.
+            let is_on_low_edge = patches.reaching(from_fn(|other| [other != axis && cell.index[other] > 0, false]));
+            let tissue = patches.members().filter(|run| run.id != 0 && plane.label(run.id) != fill);
+            let patches: HashMap<_, _> =
+                tissue.map(|run| (run.component, (run.voxels, plane.label(run.id), is_on_low_edge(&run)))).collect();
+            let mut patches: Vec<_> = patches.into_values().collect();
+            patches.sort_unstable_by_key(|&patch| Reverse(patch));
+            let traced = patches.iter().filter(|patch| is_traced(patch.1));
+            let area = other_axes(axis).iter().map(|&other| cell.chunk.shape()[other] as f32).product::<f32>();
+            Some(Contact {
+                chunk: cell.index.map(|at| at as u32),
+                axis,
+                is_above,
+                ends: patches.iter().filter(|patch| patch.0 >= LEAST_PIXELS && !patch.2).count() as u32,
+                cover: patches.iter().map(|patch| patch.0).sum::<u64>() as f32 / area,
+                patches: traced.map(|patch| (patch.0, patch.1)).take(MOST_PATCHES).collect(),
+            })
         };
-        for (chunk, faces) in self.suspects {
-            let [below, above] = faces.map(labels_on);
-            if let Some(&label) = below.intersection(&above).find(|&&label| label != 0 && keep(label)) {
-                return Err(Error::Missing { chunk, label });
-            }
-        }
-        Ok(())
+        faces.filter_map(contact).filter(|contact| contact.cover > 0.0).collect()
     }
-}
-
-fn labels_in(cutout: &Cutout, from: [usize; 3], shape: [usize; 3]) -> BTreeSet<u64> {
-    let mut labels = BTreeSet::new();
-    for z in from[2]..from[2] + shape[2] {
-        for y in from[1]..from[1] + shape[1] {
-            let row = cutout.row(y, z);
-            let run_at = |x| row.partition_point(|run| usize::from(run.end) <= x);
-            labels.extend(row[run_at(from[0])..=run_at(from[0] + shape[0] - 1)].iter().map(|run| cutout.label(run.id)));
-        }
-    }
-    labels
 }

@@ -33,10 +33,11 @@ pub enum Error {
     #[error("cannot decode {chunk}: {cause}")]
     Corrupt { chunk: String, cause: crate::codec::Error },
     #[error(
-        "{chunk} is absent, but label {label} meets it on two opposite faces, so it is probably lost data; \
-         restore it, or pass --fill-missing to treat it as background"
+        "the chunk {chunk} is absent, but {evidence}, so data is probably lost or still being uploaded; restore it{}, \
+         or pass --fill-missing to take every absent chunk for background",
+        if *is_hole { "" } else { ", pass --masked-edges if the segmentation is meant to end there" }
     )]
-    Missing { chunk: String, label: u64 },
+    Cut { chunk: GlobalBox, evidence: String, is_hole: bool },
 }
 
 impl Error {

@@ -7,6 +7,7 @@ mod absent;
 mod array;
 mod axes;
 pub mod codec;
+mod cuts;
 mod error;
 mod fetched;
 mod file;
@@ -15,12 +16,15 @@ mod metadata;
 mod part;
 mod precomputed;
 mod source;
+mod versions;
 
 use std::sync::Arc;
 
+pub use absent::{AbsentChunks, Contact};
 pub use cutout::GlobalBox;
+pub use cuts::{Scope, find_cut};
 pub use error::{Error, Result};
-pub use fetched::{DecodeOptions, Fetched};
+pub use fetched::Fetched;
 use grid::Grid;
 use part::Part;
 pub use precomputed::write_raw;
@@ -51,6 +55,14 @@ pub struct Info {
 /// One format's way to get at its chunks.
 #[async_trait::async_trait]
 trait Reader: Send + Sync {
+    /// The keys of the objects that hold `region`, each once.
+    fn objects(&self, region: GlobalBox) -> Vec<String>;
+
+    /// What may follow such a key.
+    fn suffixes(&self) -> Vec<&'static str> {
+        vec![""]
+    }
+
     /// Downloads parts that tile `region` as a grid does, in any order.
     async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>>;
 }
@@ -68,7 +80,7 @@ pub struct Volume {
 impl Volume {
     /// Reads and checks the metadata.
     pub async fn open(source: &Source) -> Result<Self> {
-        let store = Store::open(&source.location).await?;
+        let store = Store::open(&source.location).await?.noting_versions();
         let formats = match source.format {
             Some(format) => vec![format],
             None if file::is_likely(source) => vec![Format::File],
@@ -123,10 +135,11 @@ impl Volume {
             let cause = format!("a cutout would touch more than {} chunks; use a smaller --shape", grid::MOST_CHUNKS);
             return Err(Error::invalid(&self.location, cause));
         }
-        let store = self.store.counted_apart();
+        // The index of a shard and the copy of a file are kept, so their version is the one that was first seen.
+        let is_kept = self.info.sharded || self.info.format == Format::File;
+        let store = if is_kept { self.store.counted_apart() } else { self.store.counted_apart().noting_versions() };
         let parts = self.reader.fetch(&store, region).await?;
-        let gaps = absent::Gaps::survey(self, &store, region, &parts).await?;
-        Ok(Fetched { region, parts, gaps, counts: store.counts() })
+        Ok(Fetched { region, parts, version: self.version_seen(&store, region), counts: store.counts() })
     }
 }
 

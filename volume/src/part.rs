@@ -26,14 +26,19 @@ pub(crate) struct Part {
 }
 
 enum Content {
-    Absent,
+    /// It stands for this label, which only Zarr allows to be other than background.
+    Absent(u64),
     Encoded(Box<Decode>),
     Decoded(Cutout),
 }
 
 impl Part {
     pub fn absent(cell: Cell, name: String) -> Self {
-        Self { cell, name, content: Content::Absent }
+        Self::filled(cell, name, 0)
+    }
+
+    pub fn filled(cell: Cell, name: String, label: u64) -> Self {
+        Self { cell, name, content: Content::Absent(label) }
     }
 
     /// A chunk for which `decode` holds `size` bytes. It gets a buffer to decompress into.
@@ -51,14 +56,15 @@ impl Part {
         Ok(part)
     }
 
-    pub fn is_absent(&self) -> bool {
-        matches!(self.content, Content::Absent)
+    /// The label that it stands for, if it is absent.
+    pub fn fill(&self) -> Option<u64> {
+        if let Content::Absent(label) = self.content { Some(label) } else { None }
     }
 
     pub fn decode(self) -> Result<Cutout> {
         thread_local!(static BUFFER: Slot<Vec<u8>> = const { Slot::new(Vec::new()) });
         match self.content {
-            Content::Absent => Ok(Cutout::filled(self.cell.wanted.shape(), 0)?),
+            Content::Absent(label) => Ok(Cutout::filled(self.cell.wanted.shape(), label)?),
             Content::Decoded(cutout) => Ok(cutout),
             Content::Encoded(decode) => {
                 let mut buffer = BUFFER.take();
@@ -74,7 +80,7 @@ impl Part {
 
 /// Decodes a few layers of chunks at a time, so that the box is never in memory twice. `None` if all are absent.
 pub(crate) fn assemble(region: GlobalBox, mut parts: Vec<Part>) -> Result<Option<Cutout>> {
-    if parts.iter().all(Part::is_absent) {
+    if parts.iter().all(|part| part.fill() == Some(0)) {
         return Ok(None);
     }
     parts.sort_unstable_by_key(|part| [2, 1, 0].map(|axis| part.cell.wanted.inclusive_min[axis]));

@@ -1,6 +1,7 @@
 //! What this machine does for a job: price it, store it, run it, or submit it.
 
 mod pricing;
+mod resuming;
 mod running;
 
 use std::num::NonZero;
@@ -20,7 +21,7 @@ pub enum Event<'a> {
     Starting(&'a Job),
     /// A job is running here. This comes four times a second.
     Running(&'a Progress),
-    /// Something failed that does not stop the job.
+    /// Something that the user should know, and that does not stop the job.
     Warning(String),
 }
 

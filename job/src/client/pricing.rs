@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use cost::{Billing, Estimate, Forecast, Place, Prices, Scenario, WhatIf};
+use cost::{Estimate, Forecast, Place, Prices, Scenario, WhatIf};
 use fleet::Needs;
 use fragment::Geometry;
 use store::Location;
 
 use super::{Client, Event};
-use crate::{CostOptions, Error, Job, Plan, Request, Result, SharedQueue, budget, cost_options::check_positive};
+use crate::{CostOptions, Error, Job, Plan, Request, Result, SharedQueue, cost_options::check_positive};
 
 /// The seconds of sampling for an estimate on its own, and for one that keeps a user waiting to submit.
 const SAMPLE_SECONDS: [f64; 2] = [60.0, 20.0];
@@ -48,7 +48,8 @@ impl Client {
     pub async fn begin(&self, request: Request, costs: &CostOptions) -> Result<Arc<Job>> {
         let plan = Plan::new(request).await?;
         if costs.budget.is_none() && costs.target.is_none() {
-            return Job::begin(plan).await;
+            let additions = plan.additions.clone();
+            return self.resume(Job::begin(plan).await?, &additions, None).await;
         }
         self.begin_priced(plan, costs, None).await
     }
@@ -64,7 +65,7 @@ impl Client {
     }
 
     async fn begin_priced(&self, plan: Plan, costs: &CostOptions, queue: Option<&SharedQueue>) -> Result<Arc<Job>> {
-        let (machine, target) = (self.machine()?, queue.map_or(Prices::LOCAL_TARGET, SharedQueue::target));
+        let (machine, target) = (self.machine()?, SharedQueue::target(queue));
         let mut scenario = costs.scenario(target, machine.threads.count(), &plan.spec.source.location, &plan.out)?;
         let fleet = queue.and_then(|queue| queue.fleet.as_ref()).map(|(_, fleet)| fleet);
         if let Some((fleet, target)) = fleet.zip(scenario.prices.targets.get_mut(&scenario.target)) {
@@ -72,18 +73,16 @@ impl Client {
             [target.vcpus, target.most_vcpus] = sizes.map(|count| count.clamp(1, 1 << 20) as u32);
         }
         // `Job::begin` names whatever is wrong with the folder.
+        let additions = plan.additions.clone();
         if let Ok(job) = Job::open(&plan.out).await
-            && (costs.budget.is_none() || job.spec().forge != plan.spec.forge || job.billing().await?.is_some())
+            && (costs.budget.is_none() || job.billing().await?.is_some())
         {
-            let job = Job::begin(plan).await?;
-            if costs.budget.is_some() && budget::replace(&job, costs.budget).await? {
-                tasks::reopen(&job.folder).await?;
-            }
-            return Ok(job);
+            return self.resume(Job::begin(plan).await?, &additions, costs.budget).await;
         }
         let most_tasks = (plan.spec.forge.geometry.task_count() / SAMPLE_SHARE).clamp(SAMPLE_TASKS[0], SAMPLE_TASKS[1]);
         let estimate = match plan.forecast(&machine, costs.sampling(SAMPLE_SECONDS[1], most_tasks as usize)).await {
             Ok(forecast) => Some(forecast.price(&scenario)?),
+            Err(error @ (Error::Volume(volume::Error::Cut { .. }) | Error::Noise(_))) => return Err(error),
             Err(error) if costs.budget.is_some() => return Err(error),
             // The workers may have rights or memory that this machine lacks, and a bad chunk stops only its own tasks.
             Err(error) => {
@@ -96,9 +95,9 @@ impl Client {
             costs.check(estimate)?;
             fleet.iter().try_for_each(|fleet| fleet.check_size(needs(estimate)))?;
         }
-        let (job, rates, estimate) = (Job::begin(plan).await?, scenario.rates()?, estimate.as_ref().map(Into::into));
-        job.set_billing(&Billing { budget_usd: costs.budget, target: scenario.target, rates, estimate }).await?;
-        Ok(job)
+        let job = Job::begin(plan).await?;
+        job.set_billing(&costs.billing(&scenario, estimate.as_ref())?).await?;
+        self.resume(job, &additions, None).await
     }
 }
 

@@ -29,16 +29,26 @@ pub struct Submitted {
 }
 
 impl Client {
+    /// The report of a job that is done. It is an error if the job's result or its input has since changed.
+    pub async fn finished(&self, job: &Job) -> Result<Option<Report>> {
+        if tasks::tidy_if_ended(job).await?.outcome() != Some(Outcome::Done) {
+            return Ok(None);
+        }
+        let (report, is_checked) = report::read_if_current(job).await?;
+        if !is_checked {
+            self.tell(Event::Warning(Error::CANNOT_TELL.into()));
+        }
+        Ok(Some(report))
+    }
+
     /// Runs what is left of a job on this machine, unless `stop` completes first. One that has failed is tried again.
     pub async fn run(&self, job: &Arc<Job>, stop: impl Future<Output = ()>) -> Result<Finished> {
-        match tasks::tidy_if_ended(&**job).await?.outcome() {
-            // A `--link` that came late is all that is left to do.
-            Some(Outcome::Done) => {
-                let report = Report { link: job.link().await?, ..report::read_finished(job).await? };
-                return Ok(Finished { report, was_done: true });
-            }
-            Some(Outcome::Failed) => tasks::reopen(&job.folder).await?,
-            _ => {}
+        if let Some(report) = self.finished(job).await? {
+            return Ok(Finished { report, was_done: true });
+        }
+        // An open job may have failures too, if it was interrupted.
+        if matches!(job.folder.state().await?.outcome(), Some(Outcome::Failed) | None) {
+            tasks::reopen(&job.folder).await?;
         }
         self.tell(Event::Starting(job));
         // Storage says what is left to do, so with a queue in memory a run that was killed leaves no lease to wait out.
@@ -55,7 +65,9 @@ impl Client {
             }
         }
         match job.folder.state().await?.outcome() {
-            Some(Outcome::Done) => Ok(Finished { report: report::read_finished(job).await?, was_done: false }),
+            Some(Outcome::Done) if let Some(report) = report::read(job).await? => {
+                Ok(Finished { report, was_done: false })
+            }
             _ if was_stopped => Err(Error::Interrupted),
             _ => Err(job.status().await?.error(job.location())),
         }

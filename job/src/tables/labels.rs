@@ -3,7 +3,7 @@
 use super::rows::{MOST_TITLES, Row, is_number, plain, table, unwrapped};
 
 /// What a column of labels is called, in lower case and without separators.
-const NAMES: [&str; 12] = [
+pub const NAMES: [&str; 12] = [
     "label",
     "labels",
     "labelid",
@@ -51,13 +51,18 @@ pub fn from_text(text: &str, column: Option<&str>) -> Result<Vec<u64>, String> {
             );
         }
     }
+    refuse_rounded(&ids)?;
+    if ids.is_empty() { Err("it holds no id".into()) } else { Ok(ids) }
+}
+
+pub fn refuse_rounded(ids: &[u64]) -> Result<(), String> {
     let long = || ids.iter().map(u64::to_string).filter(|id| id.len() > SPREADSHEET_DIGITS + 1);
     if long().count() > 1 && long().all(|id| id[SPREADSHEET_DIGITS..].bytes().all(|digit| digit == b'0')) {
         return Err(
             "its ids end in zeros after 15 digits, so a spreadsheet has rounded them; export them as text".into()
         );
     }
-    if ids.is_empty() { Err("it holds no id".into()) } else { Ok(ids) }
+    Ok(())
 }
 
 /// The header is the first row that names a column of ids, or else the last before any number. Titles come before it.
@@ -116,7 +121,7 @@ fn is_known_name(name: &str) -> bool {
 }
 
 /// Reads `25024949`, `25,024,949`, `25024949.0` or `2.5024949e7`, but not `2.5e7`, which has lost digits.
-fn id(cell: &str) -> Option<u64> {
+pub fn id(cell: &str) -> Option<u64> {
     let cell = unwrapped(cell);
     if let Ok(id) = cell.parse() {
         return Some(id);

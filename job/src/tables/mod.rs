@@ -32,22 +32,23 @@ impl Table<'_> {
     }
 
     /// The ids in the column of this name or number, or else in the one column that can hold them.
-    pub fn labels(self, column: Option<&str>) -> Result<Vec<u64>> {
-        self.read("labels", |text| labels::from_text(text, column))
+    pub fn labels(self, flag: &'static str, column: Option<&str>) -> Result<Vec<u64>> {
+        self.read(flag, |text| labels::from_text(text, column))
     }
 
     /// The points of these names, or else each row's only one. `unit` is needed unless the header gives it.
-    pub fn points(self, names: &[String], unit: Option<Unit>) -> Result<Points> {
-        self.read("targets", |text| points::read(text, names, unit))
+    /// Their labels are in `label_column`, which may be `none`, or else in a column with a usual name.
+    pub fn points(self, names: &[String], label_column: Option<&str>, unit: Option<Unit>) -> Result<Points> {
+        self.read("targets", |text| points::read(text, names, label_column, unit))
     }
 }
 
 /// Reads a list such as `7,12`, or else the table at that path.
-pub fn parse_labels(text: &str, column: Option<&str>) -> Result<Vec<u64>> {
+pub fn parse_labels(flag: &'static str, text: &str, column: Option<&str>) -> Result<Vec<u64>> {
     match labels::list(text) {
         Some(ids) => Ok(ids),
-        None if Path::new(text).exists() => Table::File(text.as_ref()).labels(column),
-        None => Err(Error::Flag("labels", format!("{text} is neither a list of ids, such as 7,12, nor a file"))),
+        None if Path::new(text).exists() => Table::File(text.as_ref()).labels(flag, column),
+        None => Err(Error::Flag(flag, format!("{text} is neither a list of ids, such as 7,12, nor a file"))),
     }
 }
 

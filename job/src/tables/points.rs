@@ -3,6 +3,7 @@
 use forge::{Points, Unit};
 use volume::Source;
 
+use super::labels::{NAMES, id, refuse_rounded};
 use super::rows::{MOST_TITLES, Row, is_number, plain, table, unwrapped};
 
 /// How a column's name may end, without separators, and the nanometres in that unit.
@@ -26,9 +27,10 @@ struct PointColumns {
     unit: Option<f64>,
 }
 
-pub fn read(text: &str, wanted: &[String], unit: Option<Unit>) -> Result<Points, String> {
+pub fn read(text: &str, wanted: &[String], label_column: Option<&str>, unit: Option<Unit>) -> Result<Points, String> {
     let rows = table(text.trim_end());
-    let (places, width, rows) = layout(&rows)?;
+    let (places, header, rows) = layout(&rows)?;
+    let width = if header.is_empty() { 3 } else { header.len() };
     let names = places.iter().map(|place| place.name.as_str()).collect::<Vec<_>>().join(" or ");
     let find = |name: &String| {
         let place = places.iter().find(|place| plain(&place.name) == plain(name));
@@ -44,14 +46,22 @@ pub fn read(text: &str, wanted: &[String], unit: Option<Unit>) -> Result<Points,
     let unit =
         unit.ok_or("it does not say what its coordinates count; add --targets-unit nm, voxels or such as 4,4,40")?;
 
-    let mut points = Vec::new();
+    let label_columns = chosen.iter().map(|place| column_of_labels(header, place, label_column));
+    let label_columns = label_columns.collect::<Result<Vec<_>, _>>()?;
+    let (mut points, mut labels) = (Vec::new(), Vec::new());
     for Row { line, cells } in rows {
         // A separator within a value shifts the cells after it.
         if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
             return Err(format!("line {line} has more than {width} cells; quote its values"));
         }
-        for place in &chosen {
+        for (place, label_column) in chosen.iter().zip(&label_columns) {
             let cell = |column: usize| cells.get(column).map_or("", |cell| unwrapped(cell));
+            labels.push(match label_column.map_or("", cell) {
+                "" => 0,
+                text => id(text).ok_or_else(|| {
+                    format!("line {line} has {text:?}, which is not a label with all its digits; `--targets-label none` ignores that column")
+                })?,
+            });
             let point = match place.columns[..] {
                 [x, y, z] => Some([x, y, z].map(cell)),
                 _ => triple(cell(place.columns[0])),
@@ -72,23 +82,57 @@ pub fn read(text: &str, wanted: &[String], unit: Option<Unit>) -> Result<Points,
         });
         coordinates.push([x?, y?, z?]);
     }
-    if coordinates.is_empty() { Err("it holds no point".into()) } else { Ok(Points { coordinates, unit }) }
+    refuse_rounded(&labels)?;
+    let labels = if labels.iter().all(|&label| label == 0) { Vec::new() } else { labels };
+    if coordinates.is_empty() { Err("it holds no point".into()) } else { Ok(Points { coordinates, labels, unit }) }
 }
 
-/// Where the points are, how wide the table is, and its rows below any titles and header.
-fn layout(rows: &[Row]) -> Result<(Vec<PointColumns>, usize, &[Row]), String> {
+/// The column that names the labels of these points. For `pre_pt_position` that is such as `pre_pt_root_id` or
+/// `pre_root_id`, or else such as `root_id`. A plain `id` is the row's own.
+fn column_of_labels(header: &[String], points: &PointColumns, wanted: Option<&str>) -> Result<Option<usize>, String> {
+    let (names, own): (Vec<_>, _) = (header.iter().map(|name| plain(name)).collect(), plain(&points.name));
+    match wanted.map(plain) {
+        Some(wanted) if wanted == "none" => return Ok(None),
+        Some(wanted) => {
+            let found = names.iter().position(|name| *name == wanted).map(Some);
+            return found
+                .ok_or_else(|| format!("it has no such column as --targets-label names, only {}", header.join(", ")));
+        }
+        None => {}
+    }
+    let prefix_length = |name: &str| {
+        let prefixes = NAMES.iter().filter_map(|known| name.strip_suffix(known));
+        prefixes.filter(|prefix| own.starts_with(prefix)).map(str::len).max()
+    };
+    let best = names.iter().filter_map(|name| prefix_length(name)).max();
+    let found: Vec<_> =
+        (0..names.len()).filter(|&column| best.is_some() && prefix_length(&names[column]) == best).collect();
+    let choices = || found.iter().map(|&column| header[column].as_str()).collect::<Vec<_>>().join(" or ");
+    match found[..] {
+        [] | [_] => Ok(found.first().copied()),
+        _ => Err(format!(
+            "several columns could name the points' labels; choose with --targets-label {}, or none",
+            choices()
+        )),
+    }
+}
+
+/// Where the points are, the table's header, and its rows below any titles and header.
+type Layout<'a> = (Vec<PointColumns>, &'a [String], &'a [Row]);
+
+fn layout(rows: &[Row]) -> Result<Layout<'_>, String> {
     let is_point = |row: &Row| row.cells.len() >= 3 && row.cells[..3].iter().all(|cell| is_number(cell));
     for (index, row) in rows.iter().enumerate().take(MOST_TITLES + 1) {
         let places = places(&row.cells, rows.get(index + 1));
         if !places.is_empty() {
-            return Ok((places, row.cells.len(), &rows[index + 1..]));
+            return Ok((places, &row.cells, &rows[index + 1..]));
         }
         // Three columns under other names may be in another order.
         let has_header = index > 0 && rows[index - 1].cells.iter().filter(|cell| !cell.is_empty()).count() >= 3;
         if is_point(row) && !has_header && row.cells[3..].iter().all(String::is_empty) {
             return Ok((
                 vec![PointColumns { name: "xyz".into(), columns: vec![0, 1, 2], unit: None }],
-                3,
+                &[],
                 &rows[index..],
             ));
         }
@@ -165,18 +209,34 @@ mod tests {
             "x\ty\tz\n1,234.5\t2e1\t'3\n4\t5\t6",
             ",id,pt_position\n0,7,[1234.5   20 3]\n1,8,\"(4, 5, 6)\"",
         ] {
-            let points = read(text, &[], Some(Unit::Voxels)).map(|points| points.coordinates);
+            let points = read(text, &[], None, Some(Unit::Voxels)).map(|points| points.coordinates);
             assert_eq!(points, Ok(vec![[1234.5, 20.0, 3.0], [4.0, 5.0, 6.0]]), "{text}");
         }
         let both = ["pre".into(), "Post".into()];
-        let points = read("pre_x_um,pre_y_um,pre_z_um,post_x_um,post_y_um,post_z_um\n1,2,3,4,5,6", &both, None);
+        let points = read("pre_x_um,pre_y_um,pre_z_um,post_x_um,post_y_um,post_z_um\n1,2,3,4,5,6", &both, None, None);
         let coordinates = vec![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]];
-        assert_eq!(points, Ok(Points { coordinates, unit: Unit::Nanometres(1e3) }));
+        assert_eq!(points, Ok(Points { coordinates, labels: Vec::new(), unit: Unit::Nanometres(1e3) }));
+    }
+
+    #[test]
+    fn a_row_names_the_label_of_each_of_its_points() {
+        let labels = |text, points: &str, column| {
+            let points: Vec<_> = points.split_whitespace().map(Into::into).collect();
+            read(text, &points, column, Some(Unit::Voxels)).map(|points| points.labels)
+        };
+        let synapses = "id,post_pt_root_id,pre_pt_root_id,pre_pt_position,post_pt_position,ctr_pt_position\n1,8,7,[1 2 3],[4 5 6],[7 8 9]";
+        assert_eq!(labels(synapses, "pre_pt_position post_pt_position", None), Ok(vec![7, 8]));
+        assert_eq!(labels(synapses, "ctr_pt_position", None), Ok(vec![]));
+        assert_eq!(labels(synapses, "ctr_pt_position", Some("post_pt_root_id")), Ok(vec![8]));
+        assert_eq!(labels(synapses, "pre_pt_position", Some("none")), Ok(vec![]));
+        assert_eq!(labels("id,x,y,z,Root ID\n1,1,2,3,7\n2,1,2,3,", "", None), Ok(vec![7, 0]));
+        assert!(labels("label,root_id,x,y,z\n1,2,3,4,5", "", None).unwrap_err().contains("label or root_id"));
+        assert!(labels("root_id,x,y,z\n8.6E+17,3,4,5", "", None).unwrap_err().contains("line 2"));
     }
 
     #[test]
     fn what_could_be_misread_is_refused() {
-        assert!(read("x,y,z\n1,2,3", &[], None).unwrap_err().contains("--targets-unit"));
+        assert!(read("x,y,z\n1,2,3", &[], None, None).unwrap_err().contains("--targets-unit"));
         for (text, words) in [
             ("pre_pt_position,b\n[1 2 3],[4 5 6]", "--targets-column pre_pt_position or b"),
             ("x;y;z\n1.234;5;6", "line 2 has \"1.234\""),
@@ -188,7 +248,7 @@ mod tests {
             ("slice,row,column\n1,2,3", "no columns named"),
             ("x,y,z\n", "no point"),
         ] {
-            let problem = read(text, &[], Some(Unit::Voxels)).expect_err(text);
+            let problem = read(text, &[], None, Some(Unit::Voxels)).expect_err(text);
             assert!(problem.contains(words), "{text}: {problem}");
         }
     }

@@ -177,6 +177,17 @@ impl Cutout {
         Bounds::new([0; 3], self.shape)
     }
 
+    /// The box of this shape from `first` on, which must lie within the cutout.
+    pub fn crop(&self, [left, top, front]: CutoutVoxel, shape: [usize; 3]) -> Self {
+        let (mut part, right) = (Builder::new(shape).expect("a part is no larger than the whole"), left + shape[0]);
+        for (z, y) in (0..shape[2]).flat_map(|z| (0..shape[1]).map(move |y| (z, y))) {
+            for (id, x) in spans(self.row(top + y, front + z)).filter(|(_, x)| x.end > left && x.start < right) {
+                part.push(self.label(id), x.end.min(right) - x.start.max(left));
+            }
+        }
+        part.finish()
+    }
+
     /// The plane at index `at` of an axis, with the other two axes as its x and y, and `frame` pixels of background all
     /// round. Its labels are this cutout's ids.
     pub fn plane(&self, axis: usize, at: usize, frame: usize) -> Result<Self, TooLarge> {

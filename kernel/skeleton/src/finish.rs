@@ -28,7 +28,7 @@ impl Fused {
             self.repair_seams();
         }
         let locate = self.locator();
-        let Self { mut skeleton, bodies, hubs, resolution, .. } = self;
+        let Self { mut skeleton, bodies, hubs, resolution, is_coarse, .. } = self;
         if clean_up.is_some() || !hubs.is_empty() {
             let points = skeleton.points(locate);
             if let Some(settings) = clean_up {
@@ -47,7 +47,7 @@ impl Fused {
             skeleton.put_roots_first(&numbers_of(&skeleton, &hub_voxels));
         }
         let mut areas = if marks.areas.is_empty() { Vec::new() } else { skeleton.inherit(&traced, &marks.areas) };
-        if simplify > 0.0 {
+        if simplify > 0.0 && !is_coarse {
             let targets: HashSet<_> = marks.targets.iter().map(|&target| traced.vertices[target as usize]).collect();
             let fixed: Vec<_> = targets.into_iter().chain(hub_voxels).collect();
             skeleton.simplify(simplify, resolution, &mut areas, &numbers_of(&skeleton, &fixed));

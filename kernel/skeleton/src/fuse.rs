@@ -8,6 +8,9 @@ use crate::packed::{Record, TaskBox};
 use crate::soma::{self, Bodies};
 use crate::{Marks, Mask, Piece, Point, Skeleton, Soma, Tracing, VolumeVoxel};
 
+/// How many levels of simplifying are tried for a giant.
+const GIANT_LEVELS: u32 = 8;
+
 /// One label's pieces.
 #[derive(Default)]
 pub struct Pieces {
@@ -15,6 +18,9 @@ pub struct Pieces {
     pub masks: Vec<Mask>,
     /// Whether any came from a fragment of version 1, which has no masks.
     pub has_version_1: bool,
+    /// Their vertices.
+    pub vertices: u64,
+    is_coarse: bool,
     /// Each with where it was cut out, if it touches a seam.
     all: Vec<(Piece, Option<TaskBox>)>,
     /// The hubs of somata that version 1 chose, with their depths.
@@ -48,16 +54,37 @@ pub struct Fused {
     pub(crate) bodies: Bodies,
     /// The vertices that are hubs, in ascending order, and so the deepest first.
     pub(crate) hubs: Vec<u32>,
+    /// Whether its edges are already longer than one step, as a giant's are.
+    pub(crate) is_coarse: bool,
     origin: Option<VolumeVoxel>,
 }
 
 impl Pieces {
     /// Unpacks the records in `bytes`. `None` if one is malformed.
-    pub fn unpack(mut bytes: &[u8]) -> Option<Self> {
+    pub fn unpack(bytes: &[u8]) -> Option<Self> {
+        Self::unpack_with(bytes, u64::MAX, |_, _| ())
+    }
+
+    /// Like [`Self::unpack`], but simplifies each piece, and more coarsely until they have at most `most` vertices in
+    /// all. If no level gets there, [`Self::vertices`] is above `most` and some pieces are missing.
+    pub fn unpack_giant(bytes: &[u8], most: u64, resolution: [f32; 3]) -> Option<Self> {
         let mut pieces = Self::default();
-        while !bytes.is_empty() {
+        for level in 0..GIANT_LEVELS {
+            drop(pieces);
+            pieces = Self::unpack_with(bytes, most, |piece, task| piece.coarsen(task, level, resolution))?;
+            if pieces.vertices <= most {
+                break;
+            }
+        }
+        Some(Self { is_coarse: true, ..pieces })
+    }
+
+    fn unpack_with(mut bytes: &[u8], most: u64, change: impl Fn(&mut Piece, Option<TaskBox>)) -> Option<Self> {
+        let mut pieces = Self::default();
+        while !bytes.is_empty() && pieces.vertices <= most {
             let record = Record::take(&mut bytes)?;
-            let piece = record.unpack()?;
+            let mut piece = record.unpack()?;
+            change(&mut piece, record.cutout);
             pieces.has_version_1 |= record.is_version_1();
             let root = piece.skeleton.vertices.first().copied().zip(piece.skeleton.radii.first().copied());
             pieces.old_hubs.extend(root.filter(|_| record.has_hub()));
@@ -75,6 +102,7 @@ impl Pieces {
 
     fn add(&mut self, mut piece: Piece, cutout: Option<TaskBox>) {
         self.masks.extend(piece.mask.take());
+        self.vertices += piece.skeleton.vertices.len() as u64;
         self.all.push((piece, cutout));
     }
 
@@ -98,7 +126,7 @@ impl Pieces {
         }
 
         let bodies = Bodies::new(&somata, tracing.soma_margin, locate);
-        let mut fused = Fused { resolution, tracing, origin, ..Fused::default() };
+        let mut fused = Fused { resolution, tracing, origin, is_coarse: self.is_coarse, ..Fused::default() };
         // For each vertex, the soma that it lies in.
         let mut soma_of = Vec::new();
         let mut pieces = self.all.into_iter().peekable();

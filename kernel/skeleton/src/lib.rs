@@ -4,6 +4,7 @@ mod clean;
 mod directions;
 mod finish;
 mod fuse;
+mod giants;
 mod graph;
 mod marks;
 mod measure;

@@ -40,3 +40,25 @@ fn measure(points: &[Point], edges: &[graph::Edge]) -> Measures {
     let (tips, branch_points) = (count(|degree| degree == 1), count(|degree| degree > 2));
     Measures { cable_length, vertices, tips, branch_points, trees: vertices - unions }
 }
+
+impl Skeleton<Point> {
+    /// Whether a vertex or an edge lies in the box from `min` to `max`, or on its faces.
+    pub fn comes_into(&self, min: [f64; 3], max: [f64; 3]) -> bool {
+        let meets = |ends: [Point; 2]| {
+            // The part of the edge that lies between each pair of faces, as shares of its length.
+            let (mut first, mut last) = (0.0_f64, 1.0_f64);
+            for axis in 0..3 {
+                let [from, to] = ends.map(|end| f64::from(end[axis]));
+                if from.max(to) < min[axis] || from.min(to) > max[axis] {
+                    return false;
+                } else if from != to {
+                    let [a, b] = [min[axis], max[axis]].map(|face| (face - from) / (to - from));
+                    (first, last) = (first.max(a.min(b)), last.min(a.max(b)));
+                }
+            }
+            first <= last
+        };
+        self.edges.iter().any(|edge| meets(edge.map(|end| self.vertices[end as usize])))
+            || self.vertices.iter().any(|&vertex| meets([vertex; 2]))
+    }
+}

@@ -54,6 +54,9 @@ pub enum Error {
     /// The system refused the memory for the depth of each voxel.
     #[error("no memory for the {bytes} bytes that a cutout of this shape needs; use a smaller one")]
     OutOfMemory { bytes: usize },
+    /// The labels around this voxel are random.
+    #[error("the labels around voxel {0:?} are noise")]
+    Noise(CutoutVoxel),
     /// No path joins two voxels.
     #[error("{start:?} and {end:?} are not in one connected piece of one label")]
     NotConnected { start: CutoutVoxel, end: CutoutVoxel },
@@ -86,8 +89,11 @@ pub struct Request<'a> {
     pub targets_after: &'a [CutoutVoxel],
     /// Counts up to 1,000 as labels are traced.
     pub progress: Option<&'a AtomicUsize>,
-    /// Counts the objects that are noise, and so are traced coarsely or left out.
+    /// With this, a cutout that has noise is traced, and this counts the objects that are traced coarsely or left out
+    /// for being noise. Without it, such a cutout is refused.
     pub noisy_objects: Option<&'a AtomicUsize>,
+    /// Whether a label that is all dust gets a piece with no vertex, so that it can be counted.
+    pub lists_dust: bool,
     /// Is asked now and then whether to stop.
     pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
 }
@@ -107,6 +113,7 @@ impl<'a> Request<'a> {
             targets_after: &[],
             progress: None,
             noisy_objects: None,
+            lists_dust: false,
             is_cancelled: &|| false,
         }
     }

@@ -47,12 +47,15 @@ impl Skeletonizer {
         if request.cutout.shape().contains(&0) {
             return Ok(Vec::new());
         }
-        let cutout = &*noise::sweep(request);
-        if cutout.is_background() {
-            return Ok(Vec::new());
-        }
-        let request = &Request { cutout, ..*request };
-        let Traced { mut pieces, hollows, masks, mut surfaces } = self.trace_labels(request, size)?;
+        let noisy_objects = match noise::find(request.cutout) {
+            Some(voxel) => Some(request.noisy_objects.ok_or(Error::Noise(voxel))?),
+            None => None,
+        };
+        let (given, request) = (request.cutout, &Request { noisy_objects, ..*request });
+        let swept = noise::sweep(request);
+        let request = &Request { cutout: &swept, ..*request };
+        let Traced { mut pieces, hollows, masks, mut surfaces, mut labels } =
+            if swept.is_background() { Traced::default() } else { self.trace_labels(request, size)? };
         for hollow in hollows {
             pieces.extend(hollow.trace(self.level, request, size, &mut self.depth, &mut self.buffers[0])?);
         }
@@ -62,6 +65,16 @@ impl Skeletonizer {
         for piece in &mut pieces {
             (piece.surface, piece.mask) =
                 (surfaces.remove(&piece.label).unwrap_or_default(), masks.remove(&piece.label));
+        }
+        if request.lists_dust {
+            if matches!(swept, std::borrow::Cow::Owned(_)) {
+                let runs = given.rows().flat_map(|(y, z)| given.row(y, z)).filter(|run| run.id != 0);
+                labels =
+                    runs.map(|run| Label(given.label(run.id))).collect::<foldhash::HashSet<_>>().into_iter().collect();
+            }
+            labels.retain(|label| pieces.binary_search_by_key(label, |piece| piece.label).is_err());
+            pieces.extend(labels.into_iter().map(|label| Piece { label, ..Piece::default() }));
+            pieces.sort_by_key(|piece| piece.label);
         }
         Ok(pieces)
     }
@@ -118,7 +131,8 @@ impl Skeletonizer {
             }
             Ok(traced)
         });
-        let mut all = Traced { surfaces, ..Traced::default() };
+        let labels = labels.iter().map(|shares| Label(cutout.label(shares[0].0))).collect();
+        let mut all = Traced { surfaces, labels, ..Traced::default() };
         for Traced { pieces, hollows, masks, .. } in traced.collect::<Result<Vec<_>, Error>>()? {
             all.pieces.extend(pieces);
             all.hollows.extend(hollows);
@@ -155,6 +169,8 @@ impl Hollow {
 /// What the labels so far have given.
 #[derive(Default)]
 struct Traced {
+    /// Every label, traced or not.
+    labels: Vec<Label>,
     pieces: Vec<Piece>,
     hollows: Vec<Hollow>,
     masks: Vec<(Label, Mask)>,

@@ -30,6 +30,8 @@ impl Tissue {
             geometry: self.geometry(),
             dust_global: false,
             has_areas: false,
+            chosen: [].into(),
+            excluded: [].into(),
             teasar: teasar::Params { scale: 1.0, constant: 80.0, ..Default::default() },
             settings: Settings { min_cable_length: 0.0, simplify: Some(0.0), ..Settings::default() },
             threads: Default::default(),

@@ -12,9 +12,9 @@ use skeleton::packed::{self, Record};
 
 use super::regrouping::FRAGMENTS_IN_FLIGHT;
 use crate::files::{IN_FLIGHT, in_order};
-use crate::label::{Encoded, Merged};
+use crate::label::{Encoded, Failure, Merged};
 use crate::plan::Shares;
-use crate::{Cells, MOST_VERTICES_KEPT, Merger, Plan, Report, Result, Step};
+use crate::{Cells, Error, MOST_VERTICES_TRACED, Merger, Plan, Report, Result, Step};
 use fragment::container::{self, Fault, MALFORMED, Section, SectionEntry};
 use machine::IsCancelled;
 
@@ -39,7 +39,7 @@ impl Gathered {
             let (record, bytes) = record?;
             let (vertices, records) = self.0.entry(record.label).or_default();
             *vertices += u64::from(record.vertex_count);
-            if *vertices > MOST_VERTICES_KEPT {
+            if *vertices > MOST_VERTICES_TRACED {
                 *records = Vec::new();
             } else {
                 records.extend_from_slice(bytes);
@@ -49,8 +49,8 @@ impl Gathered {
     }
 }
 
-/// A label's shard, and its records unless they were too many to keep.
-type LabelRecords = (u64, Label, Vec<u8>);
+/// A label's shard, its count of vertices, and its records unless they were too many to keep.
+type LabelRecords = (u64, Label, u64, Vec<u8>);
 
 /// What later steps need of the labels so far.
 struct Summary {
@@ -91,13 +91,17 @@ impl Summary {
 
 impl Merger {
     pub(super) async fn merge(&self, plan: &Plan, task: u32) -> Result<Vec<u8>> {
-        let gathered = self.gather(plan, task).await?.0.into_iter();
-        let mut work: Vec<LabelRecords> =
-            gathered.map(|(label, (_, records))| (plan.shard_of(label), label, records)).collect();
-        work.sort_unstable_by_key(|&(shard, label, _)| (shard, label));
+        let mut gathered = self.gather(plan, task).await?.0;
+        gathered.retain(|label, _| self.excluded.binary_search(&label.0).is_err());
+        let is_own = |label: &Label| plan.shards().owner(plan.shard_of(*label)) == task as usize;
+        let chosen = self.chosen.iter().filter(|label| self.excluded.binary_search(label).is_err()).copied().map(Label);
+        let absent_labels = chosen.filter(|label| is_own(label) && !gathered.contains_key(label)).collect();
+        let with_shard = |(label, (vertices, records))| (plan.shard_of(label), label, vertices, records);
+        let mut work: Vec<LabelRecords> = gathered.into_iter().map(with_shard).collect();
+        work.sort_unstable_by_key(|&(shard, label, ..)| (shard, label));
         let mut work = work.into_iter().peekable();
         let mut summary = Summary {
-            report: Report::default(),
+            report: Report { absent_labels, ..Report::default() },
             entries: Vec::new(),
             entry_ranges: Vec::new(),
             cells: plan.cells(Cells(&self.geometry).count()),
@@ -108,7 +112,7 @@ impl Merger {
             let (first, mut batch, mut bytes) = (shards.start, Vec::new(), 0);
             while !shards.is_empty() && bytes < BATCH_BYTES && shards.start - first < BATCH_SHARDS {
                 while let Some(label) = work.next_if(|label| label.0 == shards.start) {
-                    bytes += label.2.len();
+                    bytes += label.3.len();
                     batch.push(label);
                 }
                 shards.start += 1;
@@ -116,10 +120,13 @@ impl Merger {
             let (merger, spec, batch_shards) = (self.clone(), plan.sharding, first..shards.start);
             let made = self.threads.compute(move |is_cancelled| {
                 let files = merger.make_files(&spec, batch_shards, batch, &mut summary, is_cancelled)?;
-                Some((files, summary))
+                Ok((files, summary))
             });
             let files;
-            (files, summary) = made.await.ok_or_else(|| self.blame(Step::Merge, task, MALFORMED))?;
+            (files, summary) = made.await.map_err(|failure| match failure {
+                Failure::Malformed => self.blame(Step::Merge, task, MALFORMED),
+                Failure::TooLarge(label) => Error::TooLarge(label.0),
+            })?;
             self.create_all(files).await?;
         }
         Ok(self.threads.compute(move |_| summary.encode(task)).await)
@@ -146,7 +153,7 @@ impl Merger {
         Ok(gathered)
     }
 
-    /// The files of some shards. `None` if a record is malformed, or the work was cancelled.
+    /// The files of some shards.
     fn make_files(
         &self,
         spec: &shard::Spec,
@@ -154,36 +161,39 @@ impl Merger {
         mut work: Vec<LabelRecords>,
         summary: &mut Summary,
         is_cancelled: IsCancelled,
-    ) -> Option<Vec<(String, Vec<u8>)>> {
+    ) -> Result<Vec<(String, Vec<u8>)>, Failure> {
         let mut skeletons = Vec::new();
         for work in work.chunks_mut(LABELS_AT_ONCE) {
             // One label a job, so that the labels behind a giant go to other threads.
-            let merged = work.par_iter_mut().with_max_len(1).map(|(_, label, records)| match std::mem::take(records) {
-                _ if is_cancelled() => None,
-                records if records.is_empty() => {
-                    Some(Merged { report: Report { skipped: vec![*label], ..Report::default() }, skeleton: None })
-                }
-                records => self.merge_label(*label, records),
-            });
-            for (merged, &(shard, label, _)) in merged.collect::<Vec<_>>().into_iter().zip(work.iter()) {
+            let merged =
+                work.par_iter_mut().with_max_len(1).map(|(_, label, vertices, records)| match is_cancelled() {
+                    // Nobody is left to read the error.
+                    true => Err(Failure::Malformed),
+                    false => self.merge_label(*label, *vertices, std::mem::take(records)),
+                });
+            for (merged, &(shard, label, ..)) in merged.collect::<Vec<_>>().into_iter().zip(work.iter()) {
                 skeletons.extend(summary.add(merged?).map(|bytes| (shard, label.0, bytes)));
             }
         }
         let mut skeletons = skeletons.into_iter().peekable();
         if self.settings.unsharded {
-            return Some(skeletons.map(|(_, label, bytes)| (label.to_string(), bytes)).collect());
+            return Ok(skeletons.map(|(_, label, bytes)| (label.to_string(), bytes)).collect());
         }
         let file = |shard| {
             let values = std::iter::from_fn(|| skeletons.next_if(|skeleton| skeleton.0 == shard));
             (spec.file_name(shard), shard::encode(spec, values.map(|(_, label, bytes)| (label, bytes))))
         };
-        Some(shards.map(file).collect())
+        Ok(shards.map(file).collect())
     }
 
-    /// Writes files in the skeleton folder.
+    /// Writes files in the skeleton folder. One that exists must be the same, as it is after a task has run twice.
     pub(super) async fn create_all(&self, files: Vec<(String, Vec<u8>)>) -> Result<()> {
-        let create = |(key, bytes): (String, Vec<u8>)| async move { self.out.create(&key, bytes).await.map(drop) };
-        Ok(futures::stream::iter(files).map(create).buffer_unordered(IN_FLIGHT).try_collect().await?)
+        let create = |(key, bytes): (String, Vec<u8>)| async move {
+            let bytes = store::Bytes::from(bytes);
+            let is_ours = self.out.create(&key, bytes.clone()).await? || self.out.get(&key).await? == Some(bytes);
+            is_ours.then_some(()).ok_or_else(|| Error::Stale(self.out.location().join(&key).to_string()))
+        };
+        futures::stream::iter(files).map(create).buffer_unordered(IN_FLIGHT).try_collect().await
     }
 
     /// One section of a merge task's own file.
@@ -200,12 +210,13 @@ impl Merger {
         let mut sections = in_order(0..plan.merge_tasks, IN_FLIGHT, |task| self.read_summary(plan, task, REPORT));
         let mut report = Report::default();
         while let Some((task, section)) = sections.try_next().await? {
-            // Version 1 ends before the last two counts, and a zero byte is a count of 0.
-            let section = [&section[..], &[0; 2]].concat();
+            // Version 1 ends before the last four fields, and a zero byte is a count of 0 or an empty list.
+            let section = [&section[..], &[0; 4]].concat();
             report.add(packed::take(&mut &section[..]).ok_or_else(|| self.blame(Step::Merge, task, MALFORMED))?);
         }
-        report.uncleaned.sort_unstable();
-        report.skipped.sort_unstable();
+        for labels in [&mut report.uncleaned, &mut report.skipped, &mut report.giants, &mut report.absent_labels] {
+            labels.sort_unstable();
+        }
         Ok(report)
     }
 }

@@ -11,7 +11,7 @@ async fn any_damage_to_a_fragment_names_its_task() {
     let key = fragment::key(4);
     let whole = merger.fragments.get(&key).await.unwrap().unwrap();
     let cut_off = (0..whole.len()).step_by(41).map(|length| Some(whole.slice(..length)));
-    let garbled = (0..whole.len() - fragment::NOTES_SIZE + 1).step_by(3).map(|at| {
+    let garbled = (0..whole.len() - fragment::TRAILER_SIZE + 9).step_by(3).map(|at| {
         let mut bytes = whole.to_vec();
         bytes[at] ^= 0x10;
         Some(bytes.into())

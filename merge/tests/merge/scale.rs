@@ -15,7 +15,6 @@ async fn requests_grow_with_the_tasks_and_no_faster() {
         let (merger, _scratch) = ordinary_job(Tissue { grid: [side; 3], labels_a_task: 1, ..SMALL }).await;
         run_all(&merger).await.unwrap();
         merger.report().await.unwrap();
-        merger.notes(|_, _| ()).await.unwrap();
         let (counts, tasks) = (merger.work.counts(), merger.geometry.task_count());
         // A fragment and a spatial file each.
         assert!(counts.puts < tasks * 9 / 4, "{counts:?}");
@@ -50,13 +49,15 @@ fn a_record_takes_about_two_bytes_a_vertex() {
 }
 
 #[tokio::test]
-async fn a_label_too_large_for_memory_is_named_and_the_others_are_kept() {
+async fn a_label_too_large_for_memory_is_simplified_and_named() {
+    // In each of six tasks, a line that goes to and fro.
     let size = (MOST_VERTICES_KEPT / 6) as u32 + 1;
     let edges = (1..size).map(|vertex| [vertex - 1, vertex]).collect();
-    let knot = Skeleton { vertices: vec![[5; 3]; size as usize], radii: vec![1.0; size as usize], edges };
-    let knot = synthetic::piece(1, knot);
+    let vertices = (0..size as i32).map(|step| [2 + (step % 40 - 20).abs(), 5, 5]).collect();
+    let mut knot = synthetic::piece(1, Skeleton { vertices, radii: vec![1.0; size as usize], edges });
+    knot.voxels = size.into();
     let (merger, _scratch) = job(&SMALL, |task| [SMALL.pieces(task), vec![knot.clone()]].concat()).await;
     run_through(&merger, Step::Publish).await;
     let report = merger.report().await.unwrap();
-    assert_eq!((report.skeletons, report.skipped), (40, vec![Label(1)]));
+    assert_eq!((report.skeletons, report.giants), (41, vec![Label(1)]));
 }

@@ -7,7 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 use queue::Receipt;
 use tokio::time::Instant;
 
-use crate::{Folder, Job, Usage, timing::ledger_interval};
+use crate::{Budget, Folder, Job, Usage, timing::ledger_interval};
 
 /// How long a forge task trusts that its job is open. If it is wrong, it only wastes its own work.
 const TRUST: Duration = Duration::from_secs(5);
@@ -28,7 +28,18 @@ pub struct Notes {
     hidden: Vec<(Receipt, Instant)>,
     /// Whether a task has ended here since this worker last advanced the job.
     pub has_news: bool,
+    /// When the job was last seen to be open.
     pub open_at: Option<Instant>,
+    /// Whether it has since been seen not to be.
+    pub is_closed: bool,
+    /// Whether only its report is left.
+    pub is_finishing: bool,
+    pub has_read_budget: bool,
+    pub budget: Option<Budget>,
+    /// What the other workers had spent when that was last summed.
+    pub others: Usage,
+    /// The time between Lambda's calls, which is not billed.
+    pub frozen: Duration,
     pub ledger_at: Instant,
     pub tasks_in_ledger: u64,
     /// When this worker last made sure that someone advances the job.
@@ -43,6 +54,12 @@ impl<J: Job> ActiveJob<J> {
             hidden,
             has_news: false,
             open_at: None,
+            is_closed: false,
+            is_finishing: false,
+            has_read_budget: false,
+            budget: None,
+            others: Usage::default(),
+            frozen: Duration::ZERO,
             ledger_at: now,
             tasks_in_ledger: 0,
             checked_at: now,
@@ -80,6 +97,7 @@ impl<J: Job> ActiveJob<J> {
     }
 
     pub fn was_just_open(&self) -> bool {
-        self.notes().open_at.is_some_and(|at| at.elapsed() < TRUST)
+        let notes = self.notes();
+        !notes.is_closed && notes.open_at.is_some_and(|at| at.elapsed() < TRUST)
     }
 }

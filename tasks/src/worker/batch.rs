@@ -15,6 +15,8 @@ impl<R: Runner> Worker<R> {
     ///
     /// Work stops at `deadline`. Nothing runs after this returns, since the process may then be frozen.
     pub async fn handle_batch(&self, deliveries: &[Delivery], deadline: Instant) -> Vec<bool> {
+        let frozen = self.frozen_at.lock().map(|at| at.elapsed()).unwrap_or_default();
+        self.active_jobs().iter().for_each(|active| active.notes().frozen += frozen);
         let mut outcomes = vec![None; deliveries.len()];
         let mut handled = stream::iter(0..deliveries.len())
             // Starting takes a lease, and that request could overtake the one that hands the message back.
@@ -34,6 +36,7 @@ impl<R: Runner> Worker<R> {
             // worker's name, and it takes a new one when it meets the job again.
             self.jobs().clear();
         }
+        *self.frozen_at.lock() = Some(Instant::now());
         outcomes.into_iter().map(|outcome| outcome == Some(true)).collect()
     }
 

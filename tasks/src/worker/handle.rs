@@ -3,25 +3,25 @@
 use std::{sync::Arc, time::Duration};
 
 use queue::Delivery;
-use store::Store;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tracing::{Instrument, debug, error, info, info_span, warn};
 
 use super::{ActiveJob, Worker, backoff};
 use crate::advance::{Advance, Sending, write_heartbeat};
-use crate::ending::{end, remove_own_folders};
 use crate::message::Message;
-use crate::state::ATTEMPTS;
+use crate::state::{ATTEMPTS, RETRIES, WORKER_ERROR};
 use crate::timing::{WATCH_INTERVAL, look_interval};
-use crate::{Error, Outcome, Phase, Progress, Result, Runner, Seconds, State, Task, Time};
+use crate::{Blame, Error, Outcome, Phase, Progress, Result, Runner, Seconds, State, Task, end, to_json};
 
 /// From this delivery on, a task runs alone and its attempts are recorded, to learn whether it kills its workers.
 const SUSPECT_FROM: u32 = 3;
 /// Recorded deaths that set a task aside. Preemption with notice takes its record back, and so does not count.
 const MOST_DEATHS: usize = 16;
-/// Deliveries after which a passing fault is taken to last: on a shared queue, and on a private one.
+/// Errors after which a fault that is not the task's own is taken to last: on a shared queue, and on a private one.
 const MOST_ATTEMPTS: [u32; 2] = [24, 4];
+/// How often a worker compares its own spending with the budget while a task runs.
+const BUDGET_INTERVAL: Duration = Duration::from_secs(1);
 /// An `advance` message is replaced after this many deliveries, before a redrive policy would take it.
 const RENEW_ADVANCE_AT: u32 = 50;
 
@@ -39,7 +39,7 @@ pub enum Verdict {
 impl<R: Runner> Worker<R> {
     /// Does what a message asks, without touching its lease. Dropping the future cancels the work.
     ///
-    /// Only a worker on a private queue returns an error.
+    /// An error stops the worker. On a shared queue, only a fault of the worker's own is one.
     pub async fn handle(&self, delivery: &Delivery) -> Result<Verdict> {
         let message = match Message::decode(&delivery.body) {
             Ok(message) => message,
@@ -51,8 +51,16 @@ impl<R: Runner> Worker<R> {
                 Ok(verdict) => Ok(verdict),
                 Err(error) if error.is_transient() => Ok(self.try_later(delivery, &error)),
                 Err(error) if self.options.shared_queue.is_none() => Err(error),
-                // It may be this worker's own fault, such as its credentials, so others get a turn.
-                Err(error @ Error::Store(_)) if self.may_try_again(delivery) => Ok(self.try_later(delivery, &error)),
+                Err(error) if error.blame() == Blame::Worker => match self.recall(&message) {
+                    Some(active) => {
+                        active.folder().markers.put(WORKER_ERROR, to_json(&error.to_string())).await.ok();
+                        self.is_open_else_tidy(&active).await.ok();
+                        Err(error)
+                    }
+                    // A job that no worker can open must not stop them all for ever.
+                    None if delivery.receives >= MOST_ATTEMPTS[0] => Ok(Verdict::SetAside(error.to_string())),
+                    None => Err(error),
+                },
                 Err(error) => Ok(Verdict::SetAside(error.to_string())),
             }
         };
@@ -60,23 +68,18 @@ impl<R: Runner> Worker<R> {
     }
 
     async fn dispatch(&self, message: &Message, delivery: &Delivery) -> Result<Verdict> {
-        let Some(active) = self.find(message).await? else {
-            // Its last holder may have died between writing and tidying.
-            if delivery.receives > 1 {
-                remove_own_folders(&Store::open(&message.job).await?, message.id).await?;
-            }
-            warn!("dropping a message, since {} does not hold its job", message.job);
-            return Ok(Verdict::Delete);
-        };
+        let Some(active) = self.find(message, delivery.receives > 1).await? else { return Ok(Verdict::Delete) };
         let is_open = match message.task {
             Some(task) if task.phase == Phase::Forge && active.was_just_open() => true,
             Some(_) if delivery.receives == 1 => self.is_open(&active).await?,
             _ => self.is_open_else_tidy(&active).await?,
         };
-        if !is_open {
+        active.notes().is_finishing |= message.task.is_some_and(|task| task.phase == Phase::Finish);
+        if !is_open || !self.account(&active, false).await? {
             debug!("dropping a message of a job that has ended");
             return Ok(Verdict::Delete);
         }
+        self.runner.check(&active.job)?;
         debug!("starting");
         match message.task {
             Some(task) => self.handle_task(&active, task, delivery).await,
@@ -84,8 +87,17 @@ impl<R: Runner> Worker<R> {
         }
     }
 
-    fn may_try_again(&self, delivery: &Delivery) -> bool {
-        delivery.receives < MOST_ATTEMPTS[usize::from(self.options.shared_queue.is_none())]
+    /// Records an error that is not the task's own, and says whether there have been too many. The count of deliveries
+    /// cannot tell, since it includes preemptions.
+    async fn has_failed_too_often(&self, active: &ActiveJob<R::Job>, task: Task, delivery: &Delivery) -> Result<bool> {
+        if self.options.shared_queue.is_none() {
+            return Ok(delivery.receives >= MOST_ATTEMPTS[1]);
+        }
+        let (work, folder) = (&active.folder().work, format!("{RETRIES}/{task}"));
+        let recorded = work.put(&format!("{folder}/{:x}", fastrand::u64(..)), "").await;
+        Ok(self.is_open_else_tidy(active).await?
+            && recorded.is_ok()
+            && work.list(&folder).await?.len() >= MOST_ATTEMPTS[0] as usize)
     }
 
     fn try_later(&self, delivery: &Delivery, error: &Error) -> Verdict {
@@ -105,10 +117,6 @@ impl<R: Runner> Worker<R> {
             Ok(Some(last)) if last.generation > generation => return Ok(Verdict::Delete),
             Ok(last) => {
                 active.notes().has_news = false;
-                // A check of the budget should see this worker's own time, and a missed ledger only makes it late.
-                if last.as_ref().is_some_and(|last| last.budget_check_at.is_some_and(|due| due <= Time::now())) {
-                    self.write_ledger(active).await.ok();
-                }
                 advance.step(job, last, Sending::IfDue(lease)).await
             }
             Err(error) => Err(error),
@@ -120,6 +128,7 @@ impl<R: Runner> Worker<R> {
         let pause = match stepped {
             Ok(Some(progress)) => {
                 let pause = look_interval(progress.tasks, progress.sent_at.elapsed(), lease);
+                active.notes().is_finishing = progress.phase == Phase::Finish;
                 self.progress.send_replace(Some(progress));
                 // On a private queue this worker sees every task end, and then looks at once.
                 if self.options.shared_queue.is_some() { pause } else { lease / 2 }
@@ -129,6 +138,7 @@ impl<R: Runner> Worker<R> {
                 warn!("will try again: {error}");
                 backoff(3, lease / 2)
             }
+            Err(error) if error.blame() == Blame::Worker => return Err(error),
             Err(error) => {
                 error!("{error}");
                 end(job, Outcome::Failed, Some(error.to_string())).await?;
@@ -161,13 +171,23 @@ impl<R: Runner> Worker<R> {
             });
         }
         active.notes().has_news = true;
-        let written = if active.is_ledger_due(false) { self.write_ledger(active).await } else { Ok(()) };
+        // This fails where the worker has no right to write, and then the task's own error says more.
+        let accounted = self.account(active, active.is_ledger_due(false)).await;
         if !self.is_open_else_tidy(active).await? {
             return Ok(Verdict::Delete);
         }
         match result {
-            Ok(_) => written.map(|()| Verdict::Delete),
-            Err(error) if error.is_transient() && self.may_try_again(delivery) => Err(error),
+            Ok(_) => accounted.map(|_| Verdict::Delete),
+            Err(error)
+                if error.blame() != Blame::Task && !self.has_failed_too_often(active, task, delivery).await? =>
+            {
+                Err(error)
+            }
+            // Every worker has the same fault, and would be started again and again.
+            Err(error) if error.blame() == Blame::Worker => {
+                end(&*active.job, Outcome::Failed, Some(error.to_string())).await?;
+                Err(error)
+            }
             Err(error) => {
                 // Under `run`, the closing error names it.
                 if self.options.shared_queue.is_some() {
@@ -221,13 +241,20 @@ impl<R: Runner> Worker<R> {
         running.join_next().await.unwrap_or(Ok(Ok(None))).map_err(|cause| Error::Internal(cause.to_string()))?
     }
 
-    /// Writes heartbeats for a slow task, and returns if its job ends.
+    /// Keeps the ledger and the heartbeat of a slow task, and returns if its job ends.
     async fn watch_until_ended(&self, active: &ActiveJob<R::Job>, task: Task) {
         let lease = self.options.lease;
         let interval = if task.phase == Phase::Forge { lease / 3 } else { WATCH_INTERVAL.min(lease / 3) };
-        let mut shown_at = Instant::now();
+        let (mut looked_at, mut shown_at) = (Instant::now(), Instant::now());
         loop {
-            sleep(interval).await;
+            sleep(interval.min(BUDGET_INTERVAL)).await;
+            if let Ok(false) = self.account(active, active.is_ledger_due(false)).await {
+                return;
+            }
+            if looked_at.elapsed() < interval {
+                continue;
+            }
+            looked_at = Instant::now();
             if active.folder().state().await.is_ok_and(|state| state != State::Open) {
                 return;
             }

@@ -1,13 +1,16 @@
-//! Finds the jobs that messages name, keeps their ledgers, and looks after them when the worker is idle.
+//! Finds the jobs that messages name, and looks after them when the worker is idle.
 
 use std::{sync::Arc, time::Duration};
 
 use queue::{Backlog, Receipt};
+use store::Store;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
 use super::{ActiveJob, Worker};
-use crate::{Error, Job, Progress, Result, Runner, State, Usage, message::Message, tidy_if_ended};
+use crate::{
+    Error, Job, Outcome, Progress, Result, Runner, State, ending::remove_own_folders, message::Message, tidy_if_ended,
+};
 
 impl<R: Runner> Worker<R> {
     /// Shares a job that is already open in this process, so that the worker need not open it again.
@@ -16,79 +19,71 @@ impl<R: Runner> Worker<R> {
     }
 
     fn remember(&self, job: Arc<R::Job>) -> Arc<ActiveJob<R::Job>> {
-        let key = (job.folder().location().clone(), job.folder().id);
+        let key = (job.folder().location().clone(), job.folder().id, job.folder().round);
         self.jobs().entry(key).or_insert_with(|| Arc::new(ActiveJob::new(job))).clone()
     }
 
-    fn active_jobs(&self) -> Vec<Arc<ActiveJob<R::Job>>> {
+    pub(super) fn active_jobs(&self) -> Vec<Arc<ActiveJob<R::Job>>> {
         self.jobs().values().cloned().collect()
     }
 
     pub(super) fn recall(&self, message: &Message) -> Option<Arc<ActiveJob<R::Job>>> {
-        self.jobs().get(&(message.job.clone(), message.id)).cloned()
+        self.jobs().get(&(message.job.clone(), message.id, message.round)).cloned()
     }
 
-    /// The job that a message names, or `None` if its folder no longer holds it.
-    pub(super) async fn find(&self, message: &Message) -> Result<Option<Arc<ActiveJob<R::Job>>>> {
+    /// The job that a message names, or `None` if it has been cleaned away or has gone on to a later round.
+    pub(super) async fn find(&self, message: &Message, is_repeat: bool) -> Result<Option<Arc<ActiveJob<R::Job>>>> {
         if let Some(active) = self.recall(message) {
             return Ok(Some(active));
         }
+        // The last holder of a repeated message may have died between writing and tidying.
         match self.runner.open(&message.job).await {
-            Ok(job) if job.folder().id == message.id => Ok(Some(self.remember(Arc::new(job)))),
-            Ok(_) | Err(Error::NoJob(_)) => Ok(None),
-            Err(error) => Err(error),
+            Ok(job) if job.folder().id == message.id && job.folder().round == message.round => {
+                return Ok(Some(self.remember(Arc::new(job))));
+            }
+            Ok(job) if job.folder().id == message.id && is_repeat => drop(tidy_if_ended(&job).await?),
+            Ok(job) if job.folder().id == message.id => {}
+            Ok(_) | Err(Error::NoJob(_)) => {
+                if is_repeat {
+                    remove_own_folders(&Store::open(&message.job).await?, message.id).await?;
+                }
+                warn!("dropping a message, since {} does not hold its job", message.job);
+            }
+            Err(error) => return Err(error),
         }
+        Ok(None)
     }
 
     /// Whether the job is open. Ask this after writing for it, since it deletes what a job that is done must not keep.
     pub(super) async fn is_open_else_tidy(&self, active: &ActiveJob<R::Job>) -> Result<bool> {
-        Ok(self.note(active, Instant::now(), tidy_if_ended(&*active.job).await?))
+        self.note(active, Instant::now(), tidy_if_ended(&*active.job).await?).await
     }
 
     /// Whether the job is open. It deletes nothing, or a whole fleet would join in deleting at a job's end.
     pub(super) async fn is_open(&self, active: &ActiveJob<R::Job>) -> Result<bool> {
-        Ok(self.note(active, Instant::now(), active.folder().state().await?))
+        self.note(active, Instant::now(), active.folder().state().await?).await
     }
 
-    fn note(&self, active: &ActiveJob<R::Job>, asked_at: Instant, state: State) -> bool {
-        active.notes().open_at = (state == State::Open).then_some(asked_at);
-        if state != State::Open {
-            let key = (active.folder().location().clone(), active.folder().id);
-            self.jobs().remove(&key);
+    async fn note(&self, active: &ActiveJob<R::Job>, asked_at: Instant, state: State) -> Result<bool> {
+        if state == State::Open {
+            active.notes().open_at = Some(asked_at);
+            return Ok(true);
         }
-        state == State::Open
+        let folder = active.folder();
+        self.jobs().remove(&(folder.location().clone(), folder.id, folder.round));
+        let was_working = {
+            let mut notes = active.notes();
+            !std::mem::replace(&mut notes.is_closed, true) && notes.open_at.is_some()
+        };
+        // A job that may go on must know all that it has spent.
+        if was_working && state != State::Gone && state.outcome() != Some(Outcome::Done) {
+            self.write_ledger(active).await.and(tidy_if_ended(&*active.job).await)?;
+        }
+        Ok(false)
     }
 
     pub(super) fn hidden_receipts(&self) -> Vec<Receipt> {
         self.active_jobs().iter().flat_map(|active| active.take_hidden()).collect()
-    }
-
-    /// A ledger is an intermediate, so call [`Self::is_open_else_tidy`] afterwards.
-    pub(super) async fn write_ledger(&self, active: &ActiveJob<R::Job>) -> Result<()> {
-        let (input, output) = (active.job.input_requests(), active.folder().out.counts());
-        let thread_seconds = active.first_seen_at.elapsed().as_secs_f64() * self.runner.threads() as f64;
-        let usage = {
-            let mut notes = active.notes();
-            (notes.ledger_at, notes.tasks_in_ledger) = (Instant::now(), notes.usage.tasks);
-            Usage { input, output, thread_seconds, ..notes.usage.clone() }
-        };
-        usage.write(active.folder(), &active.name).await
-    }
-
-    async fn write_ledger_if_open(&self, active: &ActiveJob<R::Job>) -> Result<()> {
-        if self.is_open(active).await? {
-            self.write_ledger(active).await.and(self.is_open_else_tidy(active).await)?;
-        }
-        Ok(())
-    }
-
-    /// Brings every job's ledger up to date.
-    pub async fn write_ledgers(&self) {
-        for active in self.active_jobs() {
-            if let Err(error) = self.write_ledger_if_open(&active).await {
-                warn!("{error}");
-            }
-        }
     }
 
     /// Looks after the active jobs while there is nothing else to do. True if `may_exit` and all is done.
@@ -105,8 +100,9 @@ impl<R: Runner> Worker<R> {
         }
         let is_empty = may_exit && self.queue.counts().await? == Backlog::default();
         for active in self.active_jobs() {
-            if active.is_ledger_due(true) {
-                self.write_ledger_if_open(&active).await?;
+            let is_due = active.is_ledger_due(true);
+            if !is_due || self.is_open(&active).await? {
+                self.account(&active, is_due).await?;
             }
             let is_due = active.notes().checked_at.elapsed() > self.options.lease;
             let is_seen_open = (is_due || is_empty) && self.is_open(&active).await?;

@@ -12,7 +12,13 @@ impl<R: Runner> Worker<R> {
     pub(super) async fn handle_under_lease(&self, delivery: &Delivery, received_at: Instant) -> Result<()> {
         let verdict = tokio::select! {
             biased;
-            verdict = self.handle(delivery) => verdict?,
+            verdict = self.handle(delivery) => match verdict {
+                Ok(verdict) => verdict,
+                Err(error) => {
+                    self.queue.hide(&delivery.receipt, std::time::Duration::ZERO).await.ok();
+                    return Err(error);
+                }
+            },
             () = self.renew_until_lost(&delivery.receipt, received_at) => {
                 warn!("a lease was lost, so its work is cancelled");
                 self.take_back_attempt(delivery).await;

@@ -6,6 +6,7 @@ mod handle;
 mod jobs;
 mod lease;
 mod part;
+mod spending;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -42,7 +43,8 @@ pub struct WorkerOptions {
     pub shared_queue: Option<String>,
 }
 
-type ActiveJobs<J> = HashMap<(Location, JobId), Arc<ActiveJob<J>>>;
+/// By folder, id and round.
+type ActiveJobs<J> = HashMap<(Location, JobId, u32), Arc<ActiveJob<J>>>;
 
 /// Runs the tasks of every job on one queue.
 pub struct Worker<R: Runner> {
@@ -53,6 +55,8 @@ pub struct Worker<R: Runner> {
     /// A task that may have killed its workers takes this for writing, and so runs alone.
     machine_lock: RwLock<()>,
     progress: watch::Sender<Option<Progress>>,
+    /// When the last call from Lambda ended.
+    frozen_at: Mutex<Option<Instant>>,
 }
 
 /// The worker's own loop, apart from what its handlers share.
@@ -69,7 +73,8 @@ impl<R: Runner> Worker<R> {
     /// A worker that has not started.
     pub fn new(queue: Arc<dyn Queue>, runner: Arc<R>, options: WorkerOptions) -> Arc<Self> {
         let progress = watch::Sender::new(None);
-        Arc::new(Self { queue, runner, options, jobs: Mutex::default(), machine_lock: RwLock::default(), progress })
+        let (jobs, machine_lock, frozen_at) = Default::default();
+        Arc::new(Self { queue, runner, options, jobs, machine_lock, progress, frozen_at })
     }
 
     fn jobs(&self) -> MutexGuard<'_, ActiveJobs<R::Job>> {
@@ -137,6 +142,11 @@ impl<R: Runner> Loop<R> {
                     }
                     Err(error) => return Err(error.into()),
                 },
+            }
+            // A private queue holds one job, so the rest of its messages need not be dropped one by one.
+            if worker.options.shared_queue.is_none() && has_had_work && worker.jobs().is_empty() {
+                while self.handlers.join_next().await.is_some() {}
+                return Ok(());
             }
             if is_drained && self.handlers.is_empty() {
                 let may_exit = worker.options.exit_when_done && (has_had_work || started.elapsed() > FIRST_LOOK);

@@ -48,6 +48,7 @@ impl<R: Runner> Worker<R> {
         if !is_open(job).await? {
             return Ok(Vec::new());
         }
+        self.runner.check(job)?;
         let remaining = Remaining::of(job).await?;
         for &whole in &remaining.newly_whole {
             folder.mark_whole(whole).await?;
@@ -66,6 +67,8 @@ impl<R: Runner> Worker<R> {
         let mut running = FuturesUnordered::new();
         loop {
             let room = self.runner.capacity().saturating_sub(running.len());
+            // A job that has ended is forgotten.
+            let room = if self.jobs().is_empty() { 0 } else { room };
             running.extend(tasks.by_ref().take(room).map(|&task| self.run_with_retries(folder, task)));
             let Some(result) = running.next().await else { break };
             result?;
@@ -105,6 +108,7 @@ async fn is_open(job: &impl Job) -> Result<bool> {
         State::Open => Ok(true),
         State::Ended(end) if end.outcome == Outcome::Done => Ok(false),
         State::Ended(end) => Err(Error::Ended(job.folder().location().clone(), end.outcome)),
+        State::Restarted => Err(Error::Restarted(job.folder().location().clone())),
         State::Gone => Err(Error::NoJob(job.folder().location().clone())),
     }
 }

@@ -1,6 +1,6 @@
 //! One rule of the job flow at a time, with no random faults.
 
-use skelfleet_tasks::{Error, Outcome, Phase, Task, clean, reopen};
+use skelfleet_tasks::{Blame, Cleaned, Error, Outcome, Phase, State, Task, clean, end, reopen};
 use tokio::time::{Instant, sleep};
 
 use crate::world::{SECOND, World};
@@ -96,7 +96,7 @@ async fn an_idle_worker_revives_a_job_whose_messages_are_all_lost() {
 async fn a_failure_stops_the_job_short_of_info_and_retry_sends_only_that_task() {
     let world = World::new(0, 5 * SECOND);
     world.script(|task| {
-        if task == FIRST { Err(Error::Work { cause: "a bad chunk".into(), is_transient: false }) } else { Ok(SECOND) }
+        if task == FIRST { Err(Error::Work { cause: "a bad chunk".into(), blame: Blame::Task }) } else { Ok(SECOND) }
     });
     let job = world.enqueue("out", 8, 0).await.unwrap();
     world.worker(true).exit().await;
@@ -135,6 +135,94 @@ async fn a_task_that_kills_its_workers_is_set_aside_and_its_neighbours_are_not()
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_worker_with_no_rights_stops_and_fails_no_task() {
+    let world = World::new(0, 5 * SECOND);
+    let job = world.enqueue("out", 8, 0).await.unwrap();
+    for _ in 0..5 {
+        assert_eq!(world.worker_with_no_rights().result().await.unwrap_err().blame(), Blame::Worker);
+    }
+    let (outcome, _, failures) = world.failures(&job).await;
+    assert!(outcome.is_none() && failures.is_empty());
+    assert_eq!(job.folder.worker_error().await.unwrap().unwrap(), "access denied");
+    world.worker(true).exit().await;
+    assert_eq!(world.outcome("out").await, Some(Outcome::Done));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_ends_once_every_worker_has_had_no_rights_for_long() {
+    let world = World::new(0, 5 * SECOND);
+    let job = world.enqueue("out", 2, 0).await.unwrap();
+    let mut starts = 0;
+    while world.outcome("out").await.is_none() {
+        let worker = world.worker_with_no_rights();
+        world.until("it stopped", async || worker.handle.is_finished() || world.outcome("out").await.is_some()).await;
+        starts += 1;
+    }
+    let (outcome, _, failures) = world.failures(&job).await;
+    assert!(outcome == Some(Outcome::Failed) && failures.is_empty() && (24..60).contains(&starts), "{starts}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn preemptions_do_not_count_against_a_tasks_tries() {
+    let world = World::new(0, 600 * SECOND);
+    world.script(|_| Ok(100 * SECOND));
+    world.enqueue("out", 1, 0).await.unwrap();
+    for preemption in 1..=30 {
+        let worker = world.worker(true);
+        started(&world, FIRST, preemption).await;
+        worker.terminate().await;
+    }
+    world.script(|_| Err(Error::Work { cause: "503".into(), blame: Blame::Transient }));
+    let worker = world.worker(true);
+    started(&world, FIRST, 32).await;
+    world.script(|_| Ok(SECOND));
+    worker.exit().await;
+    assert_eq!(world.outcome("out").await, Some(Outcome::Done));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_budget_stops_the_forge_within_a_ledgers_interval() {
+    for workers in [1, 20] {
+        let (world, budget) = (World::new(0, 60 * SECOND), 2000.0);
+        world.script(|_| Ok(10 * SECOND));
+        world.set_budget(budget);
+        let job = world.enqueue("out", 900, 0).await.unwrap();
+        let started = Instant::now();
+        let _fleet: Vec<_> = (0..workers).map(|_| world.worker(false)).collect();
+        world.until("the job ended", async || job.folder.state().await.unwrap().outcome().is_some()).await;
+        assert_eq!(world.outcome("out").await, Some(Outcome::OverBudget));
+        // Each worker has two threads.
+        let late = started.elapsed().as_secs_f64() - budget / f64::from(2 * workers);
+        assert!((0.0..if workers == 1 { 2.0 } else { 60.0 }).contains(&late), "{late} s late with {workers}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_clean_that_is_cut_short_never_leaves_the_job_open() {
+    for moment in 0..60 {
+        let world = World::new(moment, 5 * SECOND);
+        let job = world.enqueue("out", 1, 0).await.unwrap();
+        end(&job, Outcome::OverBudget, None).await.unwrap();
+        tokio::time::timeout(SECOND / 50 * moment as u32, clean(&job, false)).await.ok();
+        assert_ne!(job.folder.state().await.unwrap(), State::Open);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_results_deletes_skeletons_that_are_published_before_the_job_is_done() {
+    let world = World::new(0, 5 * SECOND);
+    world.script(|task| Ok(if task.phase == Phase::Index { 100 * SECOND } else { SECOND }));
+    let job = world.enqueue("out", 1, 0).await.unwrap();
+    let _worker = world.worker(true);
+    started(&world, Task { phase: Phase::Index, number: 0 }, 1).await;
+    let before = world.files("out").await;
+    assert_eq!(clean(&job, false).await.unwrap(), Cleaned::Nothing);
+    assert!(before.contains_key("info") && world.files("out").await == before);
+    assert_eq!(clean(&job, true).await.unwrap(), Cleaned::Everything);
+    assert!(!world.files("out").await.contains_key("info"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_panic_fails_only_its_task() {
     let world = World::new(0, 5 * SECOND);
     let job = world.enqueue("out", 1, 0).await.unwrap();
@@ -167,7 +255,7 @@ async fn unusable_messages_are_set_aside_without_being_quoted() {
         "[]".into(),
         "[".repeat(10_000),
         "secret".repeat(100_000),
-        good.replace("\"version\":1", "\"version\":2"),
+        good.replace("\"version\":2", "\"version\":99"),
         good.replace("forge", "secret"),
         good.replace("\"number\":0", "\"number\":-1"),
     ];

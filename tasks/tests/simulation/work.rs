@@ -2,39 +2,54 @@
 //! runs too early, or on another job's files, fails or changes the result.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use skelfleet_tasks::{Budget, Error, Folder, Job, Phase, Result, Runner, Seconds, Task};
+use skelfleet_tasks::{Blame, Budget, Error, Folder, Job, Phase, Result, Runner, Seconds, Task};
 use store::{Counts, Location, Store};
 
 /// How long a task takes, or why it fails.
 pub type Script = Box<dyn Fn(Task) -> Result<Duration> + Send + Sync>;
 
-pub struct MadeUpRunner {
+/// What a simulation may change while jobs run, and what it sees of them.
+pub struct Setting {
     pub script: Mutex<Script>,
     /// Each task that found its output missing, in order.
     pub started: Mutex<Vec<Task>>,
     pub running: Arc<()>,
+    /// The version of the input, which every forge task writes down.
+    pub input: AtomicU64,
+    /// In thread seconds.
+    pub budget: Mutex<Option<f64>>,
+}
+
+pub struct MadeUpRunner {
+    pub setting: Arc<Setting>,
+    pub has_rights: bool,
 }
 
 pub struct MadeUpJob {
     pub folder: Folder,
-    forge_tasks: u32,
-    /// Changes the result.
-    variant: u64,
+    /// Its forge tasks, and a number that changes the result.
+    pub spec: (u32, u64),
+    pub setting: Arc<Setting>,
 }
 
-impl From<(Folder, (u32, u64))> for MadeUpJob {
-    fn from((folder, (forge_tasks, variant)): (Folder, (u32, u64))) -> Self {
-        Self { folder, forge_tasks, variant }
+impl MadeUpJob {
+    /// The keys of the forge's outputs that are of an earlier input.
+    pub async fn stale(&self) -> Result<Vec<String>> {
+        let outputs = (0..).zip(read_all(self, Phase::Forge).await?);
+        let current = format!(" {}", self.setting.input.load(Relaxed));
+        let stale = outputs.filter(|(_, output)| output.as_ref().is_some_and(|it| !it.ends_with(current.as_bytes())));
+        Ok(stale.map(|(number, _)| format!("forge/{number}")).collect())
     }
 }
 
 fn count(job: &MadeUpJob, phase: Phase) -> u32 {
     match phase {
-        Phase::Forge => job.forge_tasks,
+        Phase::Forge => job.spec.0,
         Phase::Regroup => count(job, Phase::Forge) / 4,
         Phase::Collate => 0,
         Phase::Merge => 2,
@@ -49,7 +64,8 @@ async fn output(job: &MadeUpJob, Task { phase, number }: Task) -> Result<(Store,
         Phase::Publish => "info".into(),
         Phase::Index => "index.sqlite".into(),
         Phase::Finish => "report.json".into(),
-        _ => return Ok((job.folder.work.clone(), format!("{phase}/{number}"))),
+        Phase::Forge => return Ok((job.folder.work.clone(), format!("forge/{number}"))),
+        _ => return Ok((job.folder.work.clone(), format!("{phase}-{}/{number}", job.folder.round))),
     };
     Ok((Store::open(job.folder.location()).await?, result))
 }
@@ -81,11 +97,16 @@ impl Job for MadeUpJob {
     }
 
     async fn budget(&self) -> Result<Option<Budget>> {
-        Ok(None)
+        let Some(budget) = *self.setting.budget.lock().unwrap() else { return Ok(None) };
+        Ok(Some(Box::new(move |usage| (usage.thread_seconds > budget).then(|| "it is spent".into()))))
     }
 
     fn is_result(&self, name: &str) -> bool {
         name != "job.json"
+    }
+
+    async fn is_published(&self) -> Result<bool> {
+        Ok(self.folder.out.head("info").await?.is_some())
     }
 
     async fn unpublish(&self) -> Result<()> {
@@ -98,7 +119,12 @@ impl Runner for MadeUpRunner {
     type Job = MadeUpJob;
 
     async fn open(&self, out: &Location) -> Result<MadeUpJob> {
-        Ok(Folder::open(Store::open(out).await?).await?.into())
+        let (folder, spec) = Folder::open(Store::open(out).await?).await?;
+        Ok(MadeUpJob { folder, spec, setting: self.setting.clone() })
+    }
+
+    fn check(&self, _: &MadeUpJob) -> Result<()> {
+        Ok(())
     }
 
     async fn run(&self, job: &MadeUpJob, task: Task) -> Result<Option<Seconds>> {
@@ -106,18 +132,25 @@ impl Runner for MadeUpRunner {
         if store.head(&key).await?.is_some() {
             return Ok(None);
         }
-        let _running = self.running.clone();
-        self.started.lock().unwrap().push(task);
+        if !self.has_rights {
+            return Err(Error::Work { cause: "access denied".into(), blame: Blame::Worker });
+        }
+        let (_running, input) = (self.setting.running.clone(), self.setting.input.load(Relaxed));
+        self.setting.started.lock().unwrap().push(task);
         let mut digest = DefaultHasher::new();
-        (task, job.variant).hash(&mut digest);
+        (task, job.spec.1).hash(&mut digest);
+        if task.phase == Phase::Plan && !job.stale().await?.is_empty() {
+            return Err(Error::Work { cause: "the input has changed".into(), blame: Blame::Task });
+        }
         if let Some(before) = Phase::ALL.into_iter().rfind(|&phase| phase < task.phase && count(job, phase) > 0) {
             for input in read_all(job, before).await? {
                 input.ok_or(Error::Internal(format!("{task} ran before its inputs")))?.hash(&mut digest);
             }
         }
-        let duration = self.script.lock().unwrap()(task)?;
+        let duration = self.setting.script.lock().unwrap()(task)?;
         tokio::time::sleep(duration).await;
-        store.create(&key, digest.finish().to_string()).await?;
+        let input = if task.phase == Phase::Forge { input } else { 0 };
+        store.create(&key, format!("{} {input}", digest.finish())).await?;
         Ok(Some(Seconds { skeletonize: duration.as_secs_f64(), ..Seconds::default() }))
     }
 

@@ -11,7 +11,7 @@ use tokio::{sync::oneshot, task::JoinHandle, time::sleep};
 use crate::faults::Faults;
 use crate::queue::FaultyQueue;
 use crate::store::FaultyStore;
-use crate::work::{MadeUpJob, MadeUpRunner};
+use crate::work::{MadeUpJob, MadeUpRunner, Setting};
 
 pub const SECOND: Duration = Duration::from_secs(1);
 /// A job that takes this long has stalled.
@@ -20,7 +20,7 @@ pub const PATIENCE: Duration = Duration::from_secs(20_000);
 pub struct World {
     pub faults: Arc<Faults>,
     pub queue: Arc<FaultyQueue>,
-    pub runner: Arc<MadeUpRunner>,
+    pub setting: Arc<Setting>,
     pub lease: Duration,
     bucket: Store,
     /// The same objects, with no delay and no fault.
@@ -39,8 +39,12 @@ impl Process {
         self.exit().await;
     }
 
-    pub async fn exit(mut self) {
-        tokio::time::timeout(PATIENCE, &mut self.handle).await.expect("the worker never exits").unwrap().unwrap();
+    pub async fn exit(self) {
+        self.result().await.unwrap();
+    }
+
+    pub async fn result(mut self) -> Result<()> {
+        tokio::time::timeout(PATIENCE, &mut self.handle).await.expect("the worker never exits").unwrap()
     }
 }
 
@@ -57,9 +61,10 @@ impl World {
         fastrand::seed(seed);
         let (faults, objects) = (Arc::new(Faults::new(seed)), Arc::new(InMemory::new()));
         let script = Mutex::new(Box::new(|_| Ok(SECOND)) as _);
+        let (started, running, input, budget) = Default::default();
         Self {
             queue: Arc::new(FaultyQueue { faults: faults.clone(), state: Mutex::default() }),
-            runner: Arc::new(MadeUpRunner { script, started: Mutex::default(), running: Arc::default() }),
+            setting: Arc::new(Setting { script, started, running, input, budget }),
             bucket: Store::mount(Arc::new(FaultyStore { objects: objects.clone(), faults: faults.clone() })),
             truth: Store::mount(objects),
             faults,
@@ -68,14 +73,25 @@ impl World {
     }
 
     pub fn script(&self, script: impl Fn(Task) -> Result<Duration> + Send + Sync + 'static) {
-        *self.runner.script.lock().unwrap() = Box::new(script);
+        *self.setting.script.lock().unwrap() = Box::new(script);
     }
 
     /// A job of this many forge tasks. `variant` changes its result.
     pub async fn enqueue(&self, out: &str, tasks: u32, variant: u64) -> Result<MadeUpJob> {
-        let job = Folder::create(self.bucket.child(out)?, &(tasks, variant)).await?.into();
+        let (folder, spec, _) = Folder::create(self.bucket.child(out)?, 0, &(tasks, variant)).await?;
+        let job = MadeUpJob { folder, spec, setting: self.setting.clone() };
         self.submit(&job).await?;
         Ok(job)
+    }
+
+    /// The job as it is now, which may be in a later round.
+    pub async fn open(&self, out: &str) -> Result<MadeUpJob> {
+        let (folder, spec) = Folder::open(self.bucket.child(out)?).await?;
+        Ok(MadeUpJob { folder, spec, setting: self.setting.clone() })
+    }
+
+    pub fn set_budget(&self, thread_seconds: f64) {
+        *self.setting.budget.lock().unwrap() = Some(thread_seconds);
     }
 
     pub async fn submit(&self, job: &MadeUpJob) -> Result<()> {
@@ -83,9 +99,18 @@ impl World {
     }
 
     pub fn worker(&self, exit_when_done: bool) -> Process {
+        self.start(exit_when_done, true)
+    }
+
+    pub fn worker_with_no_rights(&self) -> Process {
+        self.start(false, false)
+    }
+
+    fn start(&self, exit_when_done: bool, has_rights: bool) -> Process {
+        let runner = Arc::new(MadeUpRunner { setting: self.setting.clone(), has_rights });
         let options = WorkerOptions { lease: self.lease, exit_when_done, shared_queue: Some("simulated".into()) };
         let (sigterm, signal) = oneshot::channel();
-        let worker = Worker::new(self.queue.clone(), self.runner.clone(), options);
+        let worker = Worker::new(self.queue.clone(), runner, options);
         Process { handle: tokio::spawn(worker.run(async { signal.await.unwrap_or_default() })), sigterm: Some(sigterm) }
     }
 
@@ -110,11 +135,11 @@ impl World {
     }
 
     pub fn starts_of(&self, task: Task) -> usize {
-        self.runner.started.lock().unwrap().iter().filter(|&&started| started == task).count()
+        self.setting.started.lock().unwrap().iter().filter(|&&started| started == task).count()
     }
 
     pub fn tasks_running(&self) -> usize {
-        Arc::strong_count(&self.runner.running) - 1
+        Arc::strong_count(&self.setting.running) - 1
     }
 
     /// Every file but the job's own record, which holds times and a random id.

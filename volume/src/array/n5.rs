@@ -158,11 +158,15 @@ impl Layout {
 
 #[async_trait::async_trait]
 impl Reader for Blocks {
-    async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
-        let Layout { axes, rank, size, .. } = *self.layout;
+    fn objects(&self, region: GlobalBox) -> Vec<String> {
+        let Layout { axes, rank, .. } = *self.layout;
         let key = |cell: Cell| axes.spread(cell.index, rank).iter().map(u64::to_string).collect::<Vec<_>>().join("/");
-        let blocks = self.grid.cells(region).into_iter().map(|cell| (cell, key(cell))).collect();
-        download_chunks(store, blocks, size, |cell, name, stored| {
+        self.grid.cells(region).into_iter().map(key).collect()
+    }
+
+    async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
+        let blocks = self.grid.cells(region).into_iter().zip(self.objects(region)).collect();
+        download_chunks(store, blocks, self.layout.size, |cell, name, stored| {
             let (Some(stored), layout) = (stored, self.layout.clone()) else { return Ok(Part::absent(cell, name)) };
             Part::encoded(cell, name, stored.len(), move |buffer| layout.decode(&stored, cell.window(), buffer))
         })

@@ -50,7 +50,8 @@ pub(crate) fn is_likely(source: &Source) -> bool {
 pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume>> {
     let invalid = |cause: String| Error::invalid(&source.location, cause);
     let file = match source.location.local_path() {
-        Some(path) => File::open(path),
+        // Asking for its size notes its version.
+        Some(path) => store.head("").await.map(|_| File::open(path))?,
         None => {
             let copy = tempfile::tempdir().map_err(|cause| invalid(no_room(cause)))?;
             if !store.download("", &copy.path().join("volume")).await? {
@@ -126,6 +127,10 @@ fn stream(
 
 #[async_trait::async_trait]
 impl Reader for Contents {
+    fn objects(&self, _: GlobalBox) -> Vec<String> {
+        vec![String::new()]
+    }
+
     async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
         let whole = GlobalBox::new([0; 3], self.shape);
         let chunk_shape = std::array::from_fn(|axis| self.slab[axis].min(region.shape()[axis]));

@@ -36,6 +36,11 @@ impl Sharded {
 
 #[async_trait::async_trait]
 impl Reader for Sharded {
+    fn objects(&self, region: GlobalBox) -> Vec<String> {
+        let shards = self.grid.cells(region).into_iter().map(|cell| self.spec.place(self.id(cell.index)).shard);
+        shards.collect::<std::collections::BTreeSet<_>>().into_iter().map(|shard| self.spec.file_name(shard)).collect()
+    }
+
     async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
         let cells = self.grid.cells(region);
         let ids: Vec<u64> = cells.iter().map(|cell| self.id(cell.index)).collect();

@@ -94,6 +94,16 @@ fn under_suffix(object: Object, by_suffix: Compression, largest: usize) -> Resul
 
 #[async_trait::async_trait]
 impl Reader for Unsharded {
+    fn objects(&self, region: GlobalBox) -> Vec<String> {
+        self.grid.cells(region).iter().map(|cell| cell.chunk.to_string()).collect()
+    }
+
+    fn suffixes(&self) -> Vec<&'static str> {
+        let met = self.met.load(Relaxed);
+        let all = Compression::SUFFIXES.iter().enumerate();
+        all.filter(|(index, _)| met == 0 || met >> index & 1 == 1).map(|(_, (suffix, _))| *suffix).collect()
+    }
+
     async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
         let downloads = self.grid.cells(region).into_iter().map(|cell| self.download(store, cell)).collect();
         download_all(downloads, self.encoding.usual(self.grid.chunk_shape)).await

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use cutout::Cutout;
 use serde_json::Value;
-use skelfleet_volume::{DecodeOptions, GlobalBox, Mip, Result, Source, Volume};
+use skelfleet_volume::{GlobalBox, Mip, Result, Source, Volume};
 use store::Location;
 
 use crate::fixtures::Case;
@@ -19,13 +19,9 @@ pub fn source_of(folder: &Location, case: &Case) -> Source {
     Source { mip: Mip::Level(case.mip), resolution, ..Source::new(folder.join(&case.path)) }
 }
 
-pub async fn read_with(volume: &Volume, region: GlobalBox, options: DecodeOptions<'_>) -> Result<Cutout> {
-    let cutout = volume.fetch(region).await?.decode(options)?;
-    Ok(cutout.unwrap_or_else(|| Cutout::filled(region.shape(), 0).unwrap()))
-}
-
 pub async fn read(volume: &Volume, region: GlobalBox) -> Result<Cutout> {
-    read_with(volume, region, DecodeOptions::default()).await
+    let cutout = volume.fetch(region).await?.decode()?;
+    Ok(cutout.unwrap_or_else(|| Cutout::filled(region.shape(), 0).unwrap()))
 }
 
 pub async fn read_all(source: &Source) -> Result<Cutout> {

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use skelfleet_volume::{DecodeOptions, GlobalBox, Volume};
+use skelfleet_volume::{GlobalBox, Volume};
 use store::Location;
 
-use crate::common::{RESOLUTION, read_with, source_of, truth};
+use crate::common::{RESOLUTION, read, source_of, truth};
 use crate::fixtures::{Case, cases, forms};
 
 /// Reads the whole of a case, and boxes that are thick or thin along each axis.
@@ -23,10 +23,7 @@ async fn check(folder: &Path, case: &Case, random: &mut fastrand::Rng) -> Result
         GlobalBox { inclusive_min: min, exclusive_max: max }
     };
     for region in [whole].into_iter().chain((0..8).map(random_box)) {
-        // Random labels meet empty chunks on all sides.
-        if read_with(&volume, region, DecodeOptions { fill_missing: true, labels: None }).await?
-            != truth(folder, case, region)
-        {
+        if read(&volume, region).await? != truth(folder, case, region) {
             return Err(format!("{region} has wrong labels").into());
         }
     }
@@ -52,17 +49,4 @@ async fn every_form_reads_exactly() {
 #[ignore = "needs the volumes that .ci/inputs has Python write"]
 async fn random_volumes_read_exactly() {
     check_all(&PathBuf::from(std::env::var("RANDOM_VOLUMES").expect("RANDOM_VOLUMES names a folder"))).await;
-}
-
-#[tokio::test]
-async fn only_the_chosen_labels_are_kept() {
-    let folder = forms();
-    let case = &cases(folder.path())[0];
-    let volume = Volume::open(&source_of(&Location::from_path(&folder).unwrap(), case)).await.unwrap();
-    let (bounds, only) = (volume.info().bounds, |labels| DecodeOptions { fill_missing: false, labels: Some(labels) });
-    let all = truth(folder.path(), case, bounds);
-    let expected = cutout::Cutout::from_fn(case.shape, |at| if all.label_at(at) == 300 { 300 } else { 0 }).unwrap();
-    assert!(!expected.is_background());
-    assert_eq!(read_with(&volume, bounds, only(&[300, 7])).await.unwrap(), expected);
-    assert!(volume.fetch(bounds).await.unwrap().decode(only(&[7])).unwrap().is_none());
 }

@@ -2,7 +2,7 @@
 
 use cutout::Cutout;
 use serde_json::json;
-use skelfleet_volume::{DecodeOptions, GlobalBox, Source, Volume};
+use skelfleet_volume::{GlobalBox, Source, Volume};
 use store::Store;
 
 use crate::common::{assert_says, read_all, source};
@@ -40,18 +40,12 @@ async fn a_cutout_takes_at_most_40_requests_once_the_indexes_are_cached() {
 
     let (volume, region) =
         (Volume::open(&Source::new(store.location().clone())).await.unwrap(), GlobalBox::new([0; 3], [513; 3]));
-    let cold = volume.fetch(region).await.unwrap().counts();
+    let cold = volume.fetch(region).await.unwrap().counts;
     let warm = volume.fetch(region).await.unwrap();
-    assert!(warm.counts().gets <= 40 && warm.counts().gets < cold.gets, "{cold:?}, then {warm:?}");
-    assert!(warm.counts().bytes_read < 2 * 729 * 25_000, "{warm:?}");
+    assert!(warm.counts.gets <= 40 && warm.counts.gets < cold.gets, "{cold:?}, then {warm:?}");
+    assert!(warm.counts.bytes_read < 2 * 729 * 25_000, "{warm:?}");
 
-    let corner = volume
-        .fetch(GlobalBox::new([511; 3], [2; 3]))
-        .await
-        .unwrap()
-        .decode(DecodeOptions::default())
-        .unwrap()
-        .unwrap();
+    let corner = volume.fetch(GlobalBox::new([511; 3], [2; 3])).await.unwrap().decode().unwrap().unwrap();
     let morton =
         |at: [usize; 3]| (0..3).map(|axis| if at[axis] == 1 { 0o1000 << axis } else { 0o111 << axis }).sum::<u64>();
     assert_eq!(corner, Cutout::from_fn([2; 3], |at| morton(at) + 1).unwrap());

@@ -75,6 +75,10 @@ impl Fused {
         self.measure_filled_cutouts(points, &surface);
         let mut near_seams = self.near_seams();
         correct_radii(points, &mut self.skeleton.radii, &near_seams, &surface);
+        // The rest follows paths voxel by voxel.
+        if self.is_coarse {
+            return;
+        }
 
         let Skeleton { vertices: voxels, radii, edges } = &mut self.skeleton;
         let mut part_of = vec![0; voxels.len()];

@@ -257,8 +257,9 @@ impl Tracer {
         self.targets.reset(&self.from_root);
         for paths in 0..growth.paths_left as usize {
             let Some(target) = self.farthest_uncovered(scene) else { break };
-            growth.least_ball =
-                growth.least_ball.or(noise::least_ball(paths, self.targets.passed(&self.from_root), scene.size));
+            if request.noisy_objects.is_some() && growth.least_ball.is_none() {
+                growth.least_ball = noise::least_ball(paths, self.targets.passed(&self.from_root), scene.size);
+            }
             self.add_path(scene, request, growth, target)?;
         }
         Ok(())

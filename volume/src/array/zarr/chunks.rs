@@ -114,8 +114,7 @@ impl Chunks {
     fn part(&self, cell: Cell, name: String, stored: Option<Bytes>) -> Result<Part> {
         let (layout, fill) = (self.layout.clone(), self.fill);
         match stored {
-            None if fill == 0 => Ok(Part::absent(cell, name)),
-            None => Part::encoded(cell, name, 0, move |_| Ok(Cutout::filled(cell.wanted.shape(), fill)?)),
+            None => Ok(Part::filled(cell, name, fill)),
             Some(stored) => {
                 Part::encoded(cell, name, stored.len(), move |buffer| layout.decode(&stored, cell.window(), buffer))
             }
@@ -136,6 +135,13 @@ impl Layout {
 
 #[async_trait::async_trait]
 impl Reader for Chunks {
+    fn objects(&self, region: GlobalBox) -> Vec<String> {
+        let chunks = self.grid.cells(region).into_iter().map(|cell| self.axes.spread(cell.index, self.shape.len()));
+        let object = |chunk: Vec<u64>| self.shards.as_ref().map(|shards| shards.place(&chunk).0).unwrap_or(chunk);
+        let objects: std::collections::BTreeSet<_> = chunks.map(object).collect();
+        objects.iter().map(|index| self.keys.encode(index).as_str().to_owned()).collect()
+    }
+
     async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
         let cells = self.grid.cells(region);
         let index = |cell: &Cell| self.axes.spread(cell.index, self.shape.len());
