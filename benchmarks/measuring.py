@@ -53,13 +53,13 @@ def timed(work: Callable[[], object]) -> tuple[float, float]:
     return time.monotonic() - started, seconds
 
 
-def spend(*command: object) -> tuple[float, float, str]:
+def spend(*command: object, must_fail: bool = False) -> tuple[float, float, str]:
     """A command's CPU seconds, its peak MB and its output."""
     result = subprocess.run(
         [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)], capture_output=True, text=True, check=False
     )
-    if result.returncode:
-        sys.exit(f"{command} failed: {result.stderr}")
+    if bool(result.returncode) != must_fail:
+        sys.exit(f"{command} exited with {result.returncode}: {result.stderr}")
     seconds, kilobytes = map(float, result.stderr.split()[-2:])
     return seconds, kilobytes / 1000, result.stdout
 

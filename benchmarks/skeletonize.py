@@ -52,10 +52,11 @@ def race(title: str, volume: Path, *flags: object) -> tuple[object, ...]:
     return title, *figures, *agreement, output.splitlines()[-2]
 
 
-def run(scratch: Path, volume: Path, *flags: object, threads: int = 1) -> tuple[float, float]:
+def run(scratch: Path, volume: Path, *flags: object, threads: int = 1, is_refused: bool = False) -> tuple[float, float]:
     """A whole job's CPU seconds and peak MB."""
     shutil.rmtree(scratch / "out", ignore_errors=True)
-    return spend(SKELFLEET, "run", volume, "-o", scratch / "out", "--threads", threads, *flags)[:2]
+    command = SKELFLEET, "run", volume, "-o", scratch / "out", "--threads", threads, *flags
+    return spend(*command, must_fail=is_refused)[:2]
 
 
 def cube(_: Path) -> Rows:
@@ -96,12 +97,14 @@ def hard(scratch: Path) -> Rows:
         **{f"Noise of {labels:,} labels": lambda labels=labels: noise(labels) + 1 for labels in (4, 10, 11, 1000)},
     }
     usual, peak = run(scratch, DATA / "pinky40", "--mip", 1)
-    yield "512³ at default flags", "CPU s", "times the cube", "peak MB"
-    yield "The cortex cube", f"{usual:.1f}", 1, f"{peak:.0f}"
+    yield "512³ at default flags", "CPU s", "times the cube", "peak MB", "CPU s to refuse it"
+    yield "The cortex cube", f"{usual:.1f}", 1, f"{peak:.0f}", ""
     for title, make in cutouts.items():
         np.save(scratch / "cutout.npy", make().T)
-        seconds, peak = run(scratch, scratch / "cutout.npy", "--resolution", "16,16,40")
-        yield title, f"{seconds:.1f}", f"{seconds / usual:.1f}", f"{peak:.0f}"
+        job, is_noise = (scratch, scratch / "cutout.npy", "--resolution", "16,16,40"), title.startswith("Noise")
+        seconds, peak = run(*job, *["--allow-noise"] * is_noise)
+        refusal = f"{run(*job, is_refused=True)[0]:.1f}" if is_noise else ""
+        yield title, f"{seconds:.1f}", f"{seconds / usual:.1f}", f"{peak:.0f}", refusal
 
 
 def threads(scratch: Path) -> Rows:

@@ -58,4 +58,10 @@ def _plain(name: str, value: Any) -> Any:
         return points.astype(np.float64).tobytes()
     if name.endswith("labels") and isinstance(value, Iterable):
         return [int(label) if isinstance(label, str) and label.isdecimal() else label for label in value]
-    return list(value) if isinstance(value, Iterable) else str(value) if name in ("labels", "exclude_labels", "labels_column") else value
+    return (
+        list(value)
+        if isinstance(value, Iterable)
+        else str(value)
+        if name in ("labels", "exclude_labels", "labels_column")
+        else value
+    )

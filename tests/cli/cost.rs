@@ -125,3 +125,19 @@ fn a_run_stops_when_its_own_time_passes_its_budget() {
     assert!(["forge", "plan"].contains(&status["phase"].as_str().unwrap()), "{status}");
     assert!(sandbox.ok(&format!("{job} --budget 10000")).contains("64 skeletons"));
 }
+
+#[test]
+fn array_jobs_and_merges_hold_a_budget() {
+    let sandbox = Sandbox::with(&tubes());
+    fs::write(sandbox.path("prices.toml"), "[targets.local]\nvcpu_hour = 3600\nspeed_factor = 1e-9").unwrap();
+    let (job, budget) = ("volume --shape 64,64,64", "--prices prices.toml --budget 0.0001");
+    sandbox.ok(&format!("prepare {job} -o parts {budget}"));
+    sandbox.fails("work --job parts --phase forge --part 0/1", &["budget"]);
+    assert!(sandbox.status("parts")["tasks_done"].as_u64() < Some(16));
+
+    sandbox.ok(&format!("run {job} -o kept --keep-fragments"));
+    sandbox.ok(&format!("merge kept -o merged --queue queue {budget}"));
+    sandbox.ok("work --queue queue --exit-when-done");
+    assert_eq!(sandbox.status("merged")["outcome"], "over_budget");
+    assert!(!sandbox.path("merged/info").exists());
+}

@@ -143,3 +143,18 @@ fn segment_properties_hold_the_measures_and_go_with_the_result() {
     sandbox.ok("clean out --results");
     assert!(sandbox.files("out").is_empty());
 }
+
+#[test]
+fn a_target_goes_to_the_label_that_its_row_names() {
+    // Two slabs that touch at y = 32, which is a seam in the job of many tasks.
+    let label = |[_, y, z]: [usize; 3]| if (20..44).contains(&y) && z < 8 { 1 + u64::from(y >= 32) } else { 0 };
+    let sandbox = Sandbox::with(&Cutout::from_fn([96, 64, 32], label).unwrap());
+    fs::write(sandbox.path("points.csv"), "root_id,x,y,z\n1,20,34,1\n2,70,30,1\n1,40,63,31").unwrap();
+    for (out, shape) in [("one", "96,64,32"), ("many", "32,32,32")] {
+        let skeletons = sandbox.skeletons(out, &format!("--shape {shape} --targets points.csv --targets-unit voxels"));
+        assert!(skeletons[&1].vertices.contains(&[20.5 * 16.0, 31.5 * 16.0, 60.0]));
+        assert!(skeletons[&2].vertices.contains(&[70.5 * 16.0, 32.5 * 16.0, 60.0]));
+        let counts = &sandbox.json(&format!("{out}/report.json"))["targets"];
+        assert_eq!((&counts["reached"], &counts["outside_labels"]), (&2.into(), &1.into()));
+    }
+}

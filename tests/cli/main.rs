@@ -1,5 +1,6 @@
 //! The real binary, end to end, on volumes that the tests make.
 
+mod changes;
 mod common;
 mod cost;
 mod extras;

@@ -48,6 +48,9 @@ fn query_finds_labels_by_box_and_by_id() {
     assert_eq!(sandbox.ok("query out --bbox -1000,700,0,-900,1000,2000"), format!("{}\n", u64::MAX));
     // The box of label 7 as a whole reaches here, but its box in this task does not.
     assert_eq!(sandbox.ok("query out --bbox 100,500,0,200,600,2000"), "");
+    // Its box in the first task reaches here, but no edge does.
+    assert_eq!(sandbox.ok("query out --bbox -1500,500,0,-1400,600,2000"), "");
+    assert_eq!(sandbox.ok("query out --bbox -1500,100,0,-1400,600,2000"), "7\n");
     let line = sandbox.ok(&format!("query out --label {}", u64::MAX));
     assert!(line.starts_with(&format!("label={} cable_length=2032.0 vertices=128 tips=2 ", u64::MAX)), "{line}");
 

@@ -70,7 +70,7 @@ fn a_queue_file_is_worked_off_once_the_user_has_taken_its_job_over() {
     assert_eq!(sandbox.status("queued")["cost"]["budget_usd"], 5.0);
 }
 
-/// Change these numbers only on purpose, and say in CHANGELOG.md how results differ.
+/// Change these numbers only on purpose. Then raise [`job::BUILD`], and say in CHANGELOG.md how results differ.
 #[test]
 fn the_bytes_of_a_small_result_are_pinned() {
     let sandbox = version_1();
@@ -81,4 +81,10 @@ fn the_bytes_of_a_small_result_are_pinned() {
     let mut checksum = flate2::Crc::new();
     files.iter().for_each(|(name, bytes)| checksum.update(&[name.as_bytes(), bytes].concat()));
     assert_eq!((files.len(), checksum.amount(), checksum.sum()), (9, 1638, 3_485_594_008));
+}
+
+#[test]
+fn the_workers_image_is_named_for_this_build() {
+    let release = format!("release = \"{}-build{}\"", env!("CARGO_PKG_VERSION"), job::BUILD);
+    assert!(include_str!("../../terraform/main.tf").contains(&release), "terraform/main.tf must say {release}");
 }

@@ -72,4 +72,7 @@ fn noise_is_refused_with_its_place_and_named_once_it_is_allowed() {
         "{said}"
     );
     assert_eq!(sandbox.json("out/report.json")["noisy_cutouts"], serde_json::json!([[80, 0, 0]]));
+
+    let said = sandbox.ok("run volume -o none --xrange 80,160 --labels 1,2,777 --allow-noise");
+    assert!(["There is no skeleton", "label 777", "as noise"].iter().all(|words| said.contains(words)), "{said}");
 }

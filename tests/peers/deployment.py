@@ -71,6 +71,8 @@ def rights_for(what: str, body: bytes) -> list[tuple[str, str]]:
     if not key:
         # A HEAD of a bucket is sent unsigned, for the region that even a refusal names.
         return {"GET": [("s3:ListBucket", arn)], "HEAD": []}[method]
+    if url.query.rstrip("=") == "acl":
+        return [("s3:GetObjectAcl", f"{arn}/{key}")]
     deletion = "AbortMultipartUpload" if "uploadId" in url.query else "DeleteObject"
     actions = {"GET": "GetObject", "HEAD": "GetObject", "PUT": "PutObject", "POST": "PutObject", "DELETE": deletion}
     return [(f"s3:{actions[method]}", f"{arn}/{key}")]

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::packed::TaskBox;
-use crate::{Piece, graph};
+use crate::{Piece, Point, graph};
 
 /// At level 1, end branches of fewer steps than twice this go. Each further level doubles it.
 const TWIG_STEPS: u32 = 4;
@@ -49,4 +49,13 @@ impl Piece {
         }
         self.for_soma = self.for_soma.map(|_| 0);
     }
+}
+
+/// Cuts the shortest edge of each loop, so that a net of vessels keeps its cable.
+pub(crate) fn open_loops(points: &[Point], edges: &mut Vec<graph::Edge>) {
+    let mut longest_first: Vec<_> = (0..edges.len()).collect();
+    longest_first.sort_by_cached_key(|&edge| std::cmp::Reverse(graph::length(points, edges[edge]).to_bits()));
+    let (mut sets, mut is_kept) = (graph::Sets::new(points.len()), vec![false; edges.len()]);
+    longest_first.into_iter().for_each(|edge| is_kept[edge] = sets.unite(edges[edge]));
+    graph::retain_numbered(edges, |edge| is_kept[edge]);
 }

@@ -266,3 +266,17 @@ async fn unusable_messages_are_set_aside_without_being_quoted() {
     let causes = &world.queue.state.lock().unwrap().set_aside;
     assert!(causes.len() == count && !causes.concat().contains("secret"), "{causes:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn calls_that_run_out_of_time_count_against_the_budget() {
+    let world = World::new(0, 60 * SECOND);
+    world.script(|_| Ok(1000 * SECOND));
+    // Each call has two threads for 100 s, so the third passes this.
+    world.set_budget(500.0);
+    world.enqueue("out", 1, 0).await.unwrap();
+    for call in 1..=3 {
+        assert_eq!(world.outcome("out").await, None, "before call {call}");
+        world.call(100 * SECOND).await;
+    }
+    assert_eq!(world.outcome("out").await, Some(Outcome::OverBudget));
+}

@@ -4,9 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use queue::Queue;
 use skelfleet_tasks::{Failure, Folder, Outcome, Remaining, Result, Task, Worker, WorkerOptions, submit};
 use store::{Bytes, Store, object_store::memory::InMemory};
-use tokio::{sync::oneshot, task::JoinHandle, time::sleep};
+use tokio::{
+    sync::oneshot,
+    task::JoinHandle,
+    time::{Instant, sleep},
+};
 
 use crate::faults::Faults;
 use crate::queue::FaultyQueue;
@@ -106,11 +111,20 @@ impl World {
         self.start(false, false)
     }
 
-    fn start(&self, exit_when_done: bool, has_rights: bool) -> Process {
+    /// One call of a Lambda function that has just started.
+    pub async fn call(&self, time: Duration) {
+        let deliveries = self.queue.receive(10, self.lease, SECOND).await.unwrap();
+        self.new_worker(false, true).handle_batch(&deliveries, Instant::now() + time).await;
+    }
+
+    fn new_worker(&self, exit_when_done: bool, has_rights: bool) -> Arc<Worker<MadeUpRunner>> {
         let runner = Arc::new(MadeUpRunner { setting: self.setting.clone(), has_rights });
         let options = WorkerOptions { lease: self.lease, exit_when_done, shared_queue: Some("simulated".into()) };
-        let (sigterm, signal) = oneshot::channel();
-        let worker = Worker::new(self.queue.clone(), runner, options);
+        Worker::new(self.queue.clone(), runner, options)
+    }
+
+    fn start(&self, exit_when_done: bool, has_rights: bool) -> Process {
+        let (worker, (sigterm, signal)) = (self.new_worker(exit_when_done, has_rights), oneshot::channel());
         Process { handle: tokio::spawn(worker.run(async { signal.await.unwrap_or_default() })), sigterm: Some(sigterm) }
     }
 

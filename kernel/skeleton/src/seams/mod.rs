@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use rstar::RTree;
 
 use crate::fuse::Part;
-use crate::{Fused, Point, Skeleton, Tracing, VolumeVoxel, graph, nearby};
+use crate::{Fused, Point, Skeleton, Tracing, VolumeVoxel, giants, graph, nearby};
 
 /// What the steps know of each vertex.
 struct Scene<'a> {
@@ -77,7 +77,7 @@ impl Fused {
         correct_radii(points, &mut self.skeleton.radii, &near_seams, &surface);
         // The rest follows paths voxel by voxel.
         if self.is_coarse {
-            return;
+            return giants::open_loops(points, &mut self.skeleton.edges);
         }
 
         let Skeleton { vertices: voxels, radii, edges } = &mut self.skeleton;
