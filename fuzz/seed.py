@@ -27,6 +27,8 @@ with tempfile.TemporaryDirectory() as scratch:
         if path.is_file():
             target = {".ckl": "crackle", ".cpso": "compresso"}.get(path.suffix, "file")
             save(target, form, path.read_bytes())
+        elif form.endswith("slices"):
+            save("file", form, min(path.iterdir()).read_bytes())
         elif "pyramid" not in form:
             metadata = next(name for name in METADATA if (path / name).exists())
             chunk = next(file for file in path.rglob("*") if file.is_file() and file.name[0].isdigit())

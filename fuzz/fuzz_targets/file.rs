@@ -1,4 +1,4 @@
-//! NumPy and TIFF files.
+//! HDF5, NumPy, TIFF, NIfTI, NRRD and PNG files.
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

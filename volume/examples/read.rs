@@ -5,6 +5,7 @@
 use std::error::Error;
 use std::time::Instant;
 
+use cpu_time::ProcessTime;
 use skelfleet_volume::{GlobalBox, Source, Volume};
 
 #[tokio::main(flavor = "current_thread")]
@@ -12,7 +13,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let [url, mip, corners @ ..] = &args[..] else { return Err("usage: read VOLUME MIP [X,Y,Z X,Y,Z]".into()) };
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
-    let start = Instant::now();
+    let (start, cpu) = (Instant::now(), ProcessTime::now());
     let volume = Volume::open(&Source { mip: mip.parse()?, resolution: Some([1.0; 3]), ..Source::parse(url)? }).await?;
     let region = match corners {
         [min, shape] => {
@@ -24,7 +25,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let fetched = volume.fetch(region).await?;
     let (gets, fetch_seconds) = (fetched.counts.gets, start.elapsed().as_secs_f64());
     let cutout = fetched.decode()?;
-    let seconds = start.elapsed().as_secs_f64();
+    // Removing a temporary copy takes time too.
+    drop(volume);
+    let (seconds, cpu_seconds) = (start.elapsed().as_secs_f64(), cpu.elapsed().as_secs_f64());
 
     // The sum of label × (1 + the voxel's number), x fastest, modulo 2⁶⁴.
     let ([width, height, depth], mut checksum) = (region.shape(), 0u64);
@@ -39,7 +42,10 @@ async fn main() -> Result<(), Box<dyn Error>> {
     }
     println!(
         "{}",
-        serde_json::json!({ "seconds": seconds, "fetch_seconds": fetch_seconds, "gets": gets, "checksum": checksum })
+        serde_json::json!({
+            "seconds": seconds, "cpu_seconds": cpu_seconds, "fetch_seconds": fetch_seconds,
+            "gets": gets, "checksum": checksum,
+        })
     );
     Ok(())
 }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use cutout::{Bounds, GlobalBox, other_axes};
 
+use crate::grid::Grid;
 use crate::{Contact, Error, Info};
 
 /// Chance does not explain this many ends on one chunk, or on the 27 chunks around one...
@@ -35,7 +36,7 @@ pub enum Scope {
 
 /// The error for the first absent chunk that cuts tissue which the job traces, if there is one.
 pub fn find_cut(contacts: &[Contact], info: &Info, scope: Scope) -> Option<Error> {
-    let faces = join(contacts);
+    let (faces, grid) = (join(contacts), Grid::of(info));
     let cut = unexplained(&faces, info, scope);
     // Each run of absent chunks with tissue at both ends.
     let pairs = faces.iter().zip(faces.iter().skip(1));
@@ -45,9 +46,9 @@ pub fn find_cut(contacts: &[Contact], info: &Info, scope: Scope) -> Option<Error
     let gaps: BTreeMap<Face, _> = gaps.map(|((&low, below), (&high, above))| (low, (below, high, above))).collect();
     let error = |contact: &Contact, evidence: String, is_hole| {
         let first = from_fn(|axis| {
-            info.bounds.inclusive_min[axis] + i64::from(contact.chunk[axis]) * info.chunk_shape[axis] as i64
+            grid.bounds.inclusive_min[axis] + i64::from(contact.chunk[axis]) * grid.chunk_shape[axis] as i64
         });
-        Error::Cut { chunk: GlobalBox::new(first, info.chunk_shape).intersection(info.bounds), evidence, is_hole }
+        Error::Cut { chunk: GlobalBox::new(first, grid.chunk_shape).intersection(grid.bounds), evidence, is_hole }
     };
 
     let is_between = |axis: usize, chunk: [u32; 3]| {
@@ -100,7 +101,8 @@ fn unexplained(faces: &BTreeMap<Face, Contact>, info: &Info, scope: Scope) -> BT
     }
     let stands_out = |axis: usize, plane: u32| {
         let (Scope::Job(voxels) | Scope::MaskedJob(voxels)) = scope else { return false };
-        let (ends, planes) = (on_plane[&(axis, plane)], (voxels.shape()[axis] / info.chunk_shape[axis]) as u64);
+        let planes = (info.stored(voxels).shape()[axis] / Grid::of(info).chunk_shape[axis]) as u64;
+        let ends = on_plane[&(axis, plane)];
         ends >= PLANE_ENDS[0].into() && ends * planes >= u64::from(PLANE_ENDS[1]) * (on_axis[axis] - ends)
     };
     let is_unexplained = |&(&(axis, _, plane), contact): &(&Face, &Contact)| {

@@ -17,15 +17,18 @@ pub enum Error {
     TooLarge(#[from] cutout::TooLarge),
     #[error(
         "there is no volume at {location}: give the folder that holds a precomputed `info`, a Zarr or N5 array, \
-         or a .npy, .tif or .ckl file"
+         or TIFF or PNG slices, or give an HDF5, NumPy, TIFF, NIfTI, NRRD or crackle file"
     )]
     NotFound { location: Location },
     #[error("cannot read {location}: {cause}")]
     Invalid { location: Location, cause: String },
     #[error("{location} has no mip {wanted}; --mip can be {choices}")]
     NoSuchMip { location: Location, wanted: crate::Mip, choices: String },
-    #[error("{location} does not say how large its voxels are; give --resolution X,Y,Z in nm")]
-    NoResolution { location: Location },
+    #[error(
+        "{location} does not say how large its voxels are{}; give --resolution X,Y,Z in nm",
+        stated.as_ref().map(|stated| format!(": it states only {stated}")).unwrap_or_default()
+    )]
+    NoResolution { location: Location, stated: Option<String> },
     #[error("{location} holds no chunk at all; check the path and --mip")]
     NoChunks { location: Location },
     #[error("the box {region} is empty or not within the volume, which spans {bounds}")]

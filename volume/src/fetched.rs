@@ -16,18 +16,18 @@ pub struct Fetched {
     /// A number that changes whenever any of its chunks does, or `None` if the store cannot tell.
     pub version: Option<u64>,
     pub(crate) parts: Vec<Part>,
+    pub(crate) absent: AbsentChunks,
 }
 
 impl Fetched {
     /// How many of the box's chunks exist. If no task of a whole-volume job finds one, the volume is not there.
     pub fn present_chunks(&self) -> u64 {
-        self.parts.iter().filter(|part| part.fill().is_none()).count() as u64
+        self.absent.present
     }
 
     /// Those that do not.
     pub fn absent_chunks(&self) -> AbsentChunks {
-        let cells = self.parts.iter().filter_map(|part| Some((part.cell, part.fill()?))).collect();
-        AbsentChunks { region: self.region, cells }
+        self.absent.clone()
     }
 
     /// Decodes the box on the current rayon pool. `None` if it is all background; if no chunk exists, that is free.

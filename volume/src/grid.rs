@@ -26,8 +26,12 @@ pub(crate) struct Cell {
 }
 
 impl Grid {
+    /// The chunks as they are stored.
     pub fn of(info: &Info) -> Self {
-        Self { bounds: info.bounds, chunk_shape: info.chunk_shape }
+        match info.downsampled {
+            Some(stored) => Self { bounds: stored.bounds, chunk_shape: stored.chunk_shape },
+            None => Self { bounds: info.bounds, chunk_shape: info.chunk_shape },
+        }
     }
 
     /// Chunks along x, y and z.

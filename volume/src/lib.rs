@@ -8,10 +8,13 @@ mod array;
 mod axes;
 pub mod codec;
 mod cuts;
+mod data_type;
+mod downsample;
 mod error;
 mod fetched;
 mod file;
 mod grid;
+mod info;
 mod metadata;
 mod part;
 mod precomputed;
@@ -25,32 +28,13 @@ pub use cutout::GlobalBox;
 pub use cuts::{Scope, find_cut};
 pub use error::{Error, Result};
 pub use fetched::Fetched;
+pub use file::read_hdf5_ids;
 use grid::Grid;
+pub use info::{Downsampled, Info};
 use part::Part;
 pub use precomputed::write_raw;
-use serde::{Deserialize, Serialize};
 pub use source::{Format, Mip, Source};
 use store::{Location, Store};
-
-/// What a volume's metadata says about the chosen mip. Every triple is x, y, z.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Info {
-    /// The format that was found.
-    pub format: Format,
-    /// The number of the chosen mip.
-    pub mip: u32,
-    /// The voxels that exist. Its first is the voxel offset.
-    pub bounds: GlobalBox,
-    /// The size of a voxel in nm.
-    pub resolution: [f64; 3],
-    /// Where the low corner of the first voxel lies, in nm. In a precomputed volume that is the offset at
-    /// mip 0 times the resolution at mip 0.
-    pub origin_nm: [f64; 3],
-    /// The voxels in one chunk. Chunks start at the first voxel.
-    pub chunk_shape: [usize; 3],
-    /// Whether many chunks share a file.
-    pub sharded: bool,
-}
 
 /// One format's way to get at its chunks.
 #[async_trait::async_trait]
@@ -73,6 +57,7 @@ trait Reader: Send + Sync {
 pub struct Volume {
     info: Info,
     location: Location,
+    dataset: Option<String>,
     store: Store,
     reader: Arc<dyn Reader>,
 }
@@ -80,11 +65,12 @@ pub struct Volume {
 impl Volume {
     /// Reads and checks the metadata.
     pub async fn open(source: &Source) -> Result<Self> {
+        let source = &file::split_off_dataset(source).await?;
         let store = Store::open(&source.location).await?.noting_versions();
         let formats = match source.format {
             Some(format) => vec![format],
-            None if file::is_likely(source) => vec![Format::File],
-            None => vec![Format::Precomputed, Format::Zarr, Format::N5],
+            None if file::is_likely(source) => vec![Format::File, Format::Precomputed, Format::Zarr, Format::N5],
+            None => vec![Format::Precomputed, Format::Zarr, Format::N5, Format::File],
         };
         let mut refusal = None;
         for format in formats {
@@ -95,7 +81,7 @@ impl Volume {
                 Format::File => file::open(&store, source).await,
             };
             match found {
-                Ok(Some(volume)) => return Ok(volume),
+                Ok(Some(volume)) => return volume.downsampled(source),
                 Ok(None) => {}
                 // Some servers refuse what they do not have.
                 Err(error) if error.is_denied() => refusal = refusal.or(Some(error)),
@@ -103,6 +89,10 @@ impl Volume {
             }
         }
         Err(refusal.unwrap_or_else(|| Error::NotFound { location: source.location.clone() }))
+    }
+
+    fn new(info: Info, source: &Source, store: Store, reader: Arc<dyn Reader>) -> Self {
+        Self { info, location: source.location.clone(), dataset: source.dataset.clone(), store, reader }
     }
 
     /// What the metadata says.
@@ -115,6 +105,11 @@ impl Volume {
         &self.location
     }
 
+    /// The path within that file, if one was given.
+    pub fn dataset(&self) -> Option<&str> {
+        self.dataset.as_deref()
+    }
+
     /// The requests that this volume and its clones have made.
     pub fn counts(&self) -> store::Counts {
         self.store.counts()
@@ -122,7 +117,7 @@ impl Volume {
 
     /// How many chunks `region` touches. Unless they are sharded, each takes one GET.
     pub fn chunks_in(&self, region: GlobalBox) -> u64 {
-        Grid::of(&self.info).count(region.intersection(self.info.bounds))
+        Grid::of(&self.info).count(self.info.stored(region.intersection(self.info.bounds)))
     }
 
     /// Downloads a box that lies within the bounds. What it holds stays compressed, or is smaller still as runs.
@@ -138,33 +133,14 @@ impl Volume {
         // The index of a shard and the copy of a file are kept, so their version is the one that was first seen.
         let is_kept = self.info.sharded || self.info.format == Format::File;
         let store = if is_kept { self.store.counted_apart() } else { self.store.counted_apart().noting_versions() };
-        let parts = self.reader.fetch(&store, region).await?;
-        Ok(Fetched { region, parts, version: self.version_seen(&store, region), counts: store.counts() })
-    }
-}
-
-impl Info {
-    /// Refuses what no real volume has.
-    fn checked(self, source: &Source) -> Result<Self> {
-        let Self { bounds, resolution, origin_nm, chunk_shape, .. } = &self;
-        let product = |sides: [usize; 3]| sides.iter().map(|&side| side as f64).product::<f64>();
-        let is_far = |at: &i64| i32::try_from(*at).is_err();
-        let cause = if bounds.is_empty() {
-            format!("it has no voxels: its bounds are {bounds}")
-        } else if bounds.inclusive_min.iter().chain(&bounds.exclusive_max).any(is_far)
-            || bounds.shape().iter().any(|&side| is_far(&(side as i64)))
-            || product(bounds.shape()) > 2f64.powi(62)
-        {
-            format!("its bounds, {bounds}, are past the limit of ±2³¹ along an axis and 2⁶² voxels in all")
-        } else if chunk_shape.contains(&0) || product(*chunk_shape) > codec::MOST_VOXELS as f64 {
-            format!("its chunks are {chunk_shape:?}, but a chunk must have from 1 to 2³⁰ voxels")
-        } else if !resolution.iter().all(|size| source::VOXEL_SIZES.contains(size)) {
-            format!("its resolution is {resolution:?}, but a voxel must measure from 0.001 to 10⁹ nm")
-        } else if !origin_nm.iter().all(|at| at.is_finite()) {
-            "its origin is not a finite number".into()
-        } else {
-            return Ok(self);
+        let (parts, absent) = match self.info.downsampled {
+            Some(_) => downsample::fetch(self, &store, region).await?,
+            None => {
+                let parts = self.reader.fetch(&store, region).await?;
+                let absent = AbsentChunks::among(&parts, region);
+                (parts, absent)
+            }
         };
-        Err(Error::invalid(&source.location, cause))
+        Ok(Fetched { region, parts, absent, version: self.version_seen(&store, region), counts: store.counts() })
     }
 }

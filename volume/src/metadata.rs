@@ -1,6 +1,5 @@
 //! What the metadata of all formats has in common.
 
-use cutout::Element;
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 use store::Store;
@@ -56,34 +55,19 @@ fn parse(bytes: &[u8]) -> Result<Value, String> {
     Ok(value)
 }
 
-/// The little-endian type with a name such as `uint32`.
-pub(crate) fn element(name: &str) -> Result<Element, String> {
-    let lowercase = name.to_ascii_lowercase();
-    let bytes = match lowercase.strip_prefix('u').unwrap_or(&lowercase) {
-        "bool" | "int8" => 1,
-        "int16" => 2,
-        "int32" => 4,
-        "int64" => 8,
-        _ => return Err(not_labels(name)),
-    };
-    Ok(Element { signed: lowercase.starts_with('i'), ..Element::unsigned(bytes) })
+/// Some servers refuse what they do not have, and a user may be allowed into an array but not its parent.
+pub(crate) fn optional<T>(result: Result<Option<T>>) -> Result<Option<T>> {
+    result.or_else(|error| if error.is_denied() { Ok(None) } else { Err(error) })
 }
 
-/// The type that NumPy writes as `<u4`, for example.
-pub(crate) fn numpy_element(code: &str) -> Result<Element, String> {
-    let (kind, bytes) = code.trim_start_matches(['<', '>', '|', '=']).split_at_checked(1).unwrap_or_default();
-    let name = match (kind, bytes.parse::<u8>().map(|bytes| u32::from(bytes) * 8)) {
-        ("b", Ok(8)) => "bool".into(),
-        ("u", Ok(bits)) => format!("uint{bits}"),
-        ("i", Ok(bits)) => format!("int{bits}"),
-        ("f", Ok(bits)) => format!("float{bits}"),
-        _ => code.into(),
-    };
-    Ok(Element { big_endian: code.starts_with('>'), ..element(&name)? })
+/// The same for a folder that may be no part of the volume, and so may hold anything.
+pub(crate) fn if_readable<T>(result: Result<Option<T>>) -> Result<Option<T>> {
+    optional(result).or_else(|error| if matches!(error, Error::Invalid { .. }) { Ok(None) } else { Err(error) })
 }
 
-pub(crate) fn not_labels(data_type: &str) -> String {
-    format!("its voxels are {data_type}, but labels must be integers or booleans")
+/// A list's items, or none if it is no list.
+pub(crate) fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub(crate) fn not_one_channel(channels: u64) -> String {

@@ -29,6 +29,8 @@ enum Content {
     /// It stands for this label, which only Zarr allows to be other than background.
     Absent(u64),
     Encoded(Box<Decode>),
+    /// It is made from other parts, which have names of their own.
+    Derived(Box<dyn FnOnce() -> Result<Cutout> + Send + Sync>),
     Decoded(Cutout),
 }
 
@@ -56,6 +58,20 @@ impl Part {
         Ok(part)
     }
 
+    /// What `derive` makes of the box that `parts` tile.
+    pub fn derived(
+        cell: Cell,
+        (region, parts): (GlobalBox, Vec<Self>),
+        derive: impl FnOnce(&Cutout) -> Result<Cutout> + Send + Sync + 'static,
+    ) -> Self {
+        let name = format!("the box {region}");
+        if parts.iter().all(|part| part.fill() == Some(0)) {
+            return Self::absent(cell, name);
+        }
+        let derive = move || derive(&assemble(region, parts)?.expect("a part is present"));
+        Self { cell, name, content: Content::Derived(Box::new(derive)) }
+    }
+
     /// The label that it stands for, if it is absent.
     pub fn fill(&self) -> Option<u64> {
         if let Content::Absent(label) = self.content { Some(label) } else { None }
@@ -66,6 +82,7 @@ impl Part {
         match self.content {
             Content::Absent(label) => Ok(Cutout::filled(self.cell.wanted.shape(), label)?),
             Content::Decoded(cutout) => Ok(cutout),
+            Content::Derived(derive) => derive(),
             Content::Encoded(decode) => {
                 let mut buffer = BUFFER.take();
                 let decoded = decode(&mut buffer);
@@ -102,6 +119,16 @@ pub(crate) fn assemble(region: GlobalBox, mut parts: Vec<Part>) -> Result<Option
         }
     }
     Ok(Some(builder.finish()))
+}
+
+/// Decodes on one thread now, since what is waiting would fill the memory. It holds up no download.
+pub(crate) async fn decode_early(part: Part) -> Result<Part> {
+    let (cell, name) = (part.cell, part.name.clone());
+    let failed = |cause: String| Error::Corrupt { chunk: name.clone(), cause: codec::Error::Other(cause) };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(|cause| failed(cause.to_string()))?;
+    let decoded = tokio::task::spawn_blocking(move || pool.install(|| part.decode())).await;
+    let content = Content::Decoded(decoded.map_err(|cause| failed(cause.to_string()))??);
+    Ok(Part { cell, name, content })
 }
 
 /// Runs downloads of at most `largest` bytes each side by side, and keeps their order.

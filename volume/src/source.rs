@@ -10,6 +10,8 @@ use crate::{Error, Result};
 
 /// The sizes in nm that a voxel's side may have.
 pub(crate) const VOXEL_SIZES: RangeInclusive<f64> = 1e-3..=1e9;
+/// What a side may be downsampled by.
+pub(crate) const FACTORS: RangeInclusive<u32> = 1..=64;
 
 /// A volume and the mip to read it at.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +24,22 @@ pub struct Source {
     pub mip: Mip,
     /// The size of that scale's voxels in nm, in place of what the metadata says.
     pub resolution: Option<[f64; 3]>,
+    /// The array within an HDF5 or `.npz` file. It may also be left at the end of `location`.
+    #[serde(default)]
+    pub dataset: Option<String>,
+    /// A letter for each of the array's dimensions, such as `zyx`, in place of what the metadata says.
+    #[serde(default)]
+    pub axes: Option<String>,
+    /// How many stored voxels make one, which gets their most common label.
+    #[serde(default = "no_downsampling")]
+    pub downsample: [u32; 3],
+    /// Takes the values of a layer that calls itself an image for labels.
+    #[serde(default)]
+    pub allow_image: bool,
+}
+
+fn no_downsampling() -> [u32; 3] {
+    [1; 3]
 }
 
 /// How a volume is stored.
@@ -34,7 +52,7 @@ pub enum Format {
     Zarr,
     /// N5.
     N5,
-    /// One file: NumPy, TIFF, crackle or compresso.
+    /// One file, such as HDF5, NumPy or TIFF, or a folder of slices.
     File,
 }
 
@@ -52,7 +70,16 @@ pub enum Mip {
 impl Source {
     /// Mip 0 of whatever is at `location`.
     pub fn new(location: Location) -> Self {
-        Self { location, format: None, mip: Mip::Level(0), resolution: None }
+        Self {
+            location,
+            format: None,
+            mip: Mip::Level(0),
+            resolution: None,
+            dataset: None,
+            axes: None,
+            downsample: no_downsampling(),
+            allow_image: false,
+        }
     }
 
     /// Reads a path or a URL, also as Neuroglancer writes them: `precomputed://gs://…` or `gs://…|zarr3:`.
@@ -82,6 +109,30 @@ impl Source {
         let sizes: Option<Vec<f64>> = sizes.map(|size| size.filter(|size| VOXEL_SIZES.contains(size))).collect();
         let sizes = sizes.and_then(|sizes| sizes.try_into().ok());
         sizes.ok_or_else(|| "expected three sizes in nm, each from 0.001 to 1e9, such as 16,16,40".into())
+    }
+
+    /// Reads an order of axes, such as `zyx`, `z,y,x` or `czyx`.
+    pub fn parse_axes(text: &str) -> Result<String, String> {
+        let order = text.to_lowercase().replace([',', ' '], "");
+        let counts = ['x', 'y', 'z', 'c', 't'].map(|axis| order.matches(axis).count());
+        match counts {
+            [1, 1, 0..=1, 0..=1, 0..=1] if counts.iter().sum::<usize>() == order.len() => Ok(order),
+            _ => Err("expected x, y and z in the order of the array's dimensions, such as zyx or czyx".into()),
+        }
+    }
+
+    /// Reads whole factors along x, y and z, such as `2,2,1`.
+    pub fn parse_downsample(text: &str) -> Result<[u32; 3], String> {
+        let factors = text.split([',', 'x', '×']).map(|factor| factor.trim().parse().ok());
+        let factors: Option<Vec<u32>> = factors.map(|factor| factor.filter(|it| FACTORS.contains(it))).collect();
+        let factors = factors.and_then(|factors| factors.try_into().ok());
+        factors.ok_or_else(|| format!("expected three whole factors from 1 to {}, such as 2,2,1", FACTORS.end()))
+    }
+
+    /// Refuses a layer that is an image for this reason, unless the user knows better.
+    pub(crate) fn refuse_image(&self, reason: impl std::fmt::Display) -> Result<()> {
+        let cause = format!("{reason}, or pass --allow-image if its values are a mask or labels");
+        if self.allow_image { Ok(()) } else { Err(Error::invalid(&self.location, cause)) }
     }
 
     /// The number of the scale that was asked for. A scale whose resolution is unknown has `None`.

@@ -21,9 +21,13 @@ fn term(key: &str, version: Version) -> Option<u64> {
 }
 
 impl Volume {
+    fn objects(&self, region: GlobalBox) -> Vec<String> {
+        self.reader.objects(self.info.stored(region))
+    }
+
     /// The version of a box that was read through `store`.
     pub(crate) fn version_seen(&self, store: &Store, region: GlobalBox) -> Option<u64> {
-        self.reader.objects(region).iter().try_fold(0_u64, |sum, key| {
+        self.objects(region).iter().try_fold(0_u64, |sum, key| {
             let names = self.reader.suffixes().into_iter().map(|suffix| format!("{key}{suffix}"));
             let found = names.filter_map(|name| store.version_seen(&name)).find(|&it| it != Version::Absent);
             Some(sum.wrapping_add(term(key, found.unwrap_or(Version::Absent))?))
@@ -44,7 +48,7 @@ impl Volume {
         }
         let (store, mut keys) = (self.store.noting_versions(), std::collections::HashSet::new());
         for &region in regions {
-            keys.extend(self.reader.objects(region));
+            keys.extend(self.objects(region));
             if keys.len() > MOST_ASKED {
                 return Ok(vec![None; regions.len()]);
             }
@@ -71,7 +75,7 @@ impl Volume {
         // Each object's key and its term, as hashes, since a petavoxel has tens of millions.
         let mut terms = Vec::new();
         let splits = regions.iter().step_by((regions.len() / IN_FLIGHT).max(64) | 1).skip(1);
-        let splits = splits.filter_map(|&region| self.reader.objects(region).pop()).collect();
+        let splits = splits.filter_map(|&region| self.objects(region).pop()).collect();
         let visit = |name: &str, version| {
             let key =
                 Compression::SUFFIXES.iter().rev().find_map(|(suffix, _)| name.strip_suffix(suffix)).unwrap_or(name);
@@ -82,8 +86,7 @@ impl Volume {
         let mut versions = Vec::new();
         for &region in regions {
             let place = |key: &String| terms.binary_search_by_key(&stable_hash(key.as_bytes()), |term| term.0).ok();
-            let found =
-                self.reader.objects(region).iter().filter_map(place).map(|at| terms[at].1).fold(0, u64::wrapping_add);
+            let found = self.objects(region).iter().filter_map(place).map(|at| terms[at].1).fold(0, u64::wrapping_add);
             versions.push(Some(found));
             tokio::task::yield_now().await;
         }

@@ -7,17 +7,22 @@ use serde_json::{Value, json};
 use store::Compression;
 use zarrs::array::{BytesRepresentation, BytesToBytesCodecTraits, CodecChain, CodecOptions};
 
-use crate::codec::{self, Error, Result};
+use crate::codec::{self, Error, Result, filters, room};
 
 /// From the outermost in.
-pub(super) struct Layers(Vec<Layer>);
+pub(crate) struct Layers(Vec<Layer>);
 
+#[derive(Clone)]
 enum Layer {
     /// These are faster here than in zarrs, and need no new memory for each chunk.
     Common(Compression),
     /// Its header states a size, which is checked before it is believed.
     Blosc(Arc<dyn BytesToBytesCodecTraits>),
     Other(Arc<dyn BytesToBytesCodecTraits>),
+    /// With the bytes in one value.
+    Shuffle(usize),
+    Lzf,
+    Fletcher32,
 }
 
 impl Layers {
@@ -36,6 +41,11 @@ impl Layers {
                 "gzip" => Layer::Common(Compression::Gzip),
                 "zlib" => Layer::Common(Compression::Zlib),
                 "zstd" => Layer::Common(Compression::Zstd),
+                "lzf" => Layer::Lzf,
+                "fletcher32" => Layer::Fletcher32,
+                "shuffle" => {
+                    Layer::Shuffle(codec["configuration"]["elementsize"].as_u64().unwrap_or(4).max(1) as usize)
+                }
                 // A blosc stream describes itself, and writers differ in how they record its settings.
                 "blosc" => Layer::Blosc(from_zarrs(&json!({
                     "name": "blosc",
@@ -45,6 +55,13 @@ impl Layers {
             })
         };
         codecs.iter().rev().map(layer).collect::<Result<_, String>>().map(Self)
+    }
+
+    /// Without those whose bit is set, counted in the order in which they were applied.
+    pub fn without(&self, skipped: u32) -> Self {
+        let is_applied =
+            |&(depth, _): &(usize, &Layer)| skipped.unbounded_shr((self.0.len() - 1 - depth) as u32) & 1 == 0;
+        Self(self.0.iter().enumerate().filter(is_applied).map(|(_, layer)| layer.clone()).collect())
     }
 
     /// The bytes within, of which there should be `size`. Only the first `needed` are sure to be right.
@@ -57,12 +74,21 @@ impl Layers {
     ) -> Result<Cow<'a, [u8]>> {
         let (mut bytes, limit) = (Cow::Borrowed(stored), codec::with_slack(size));
         for (depth, layer) in (1..).zip(&self.0) {
-            bytes = match layer {
-                Layer::Common(compression) if depth == self.0.len() => {
-                    let length = compression.decompress_start(&bytes, limit, needed, buffer)?.len();
-                    return Ok(buffer[..length].into());
+            let is_last = depth == self.0.len();
+            // How much of the buffer the layer has filled.
+            let length = match layer {
+                Layer::Common(compression) => compression
+                    .decompress_start(&bytes, limit, if is_last { needed } else { usize::MAX }, buffer)?
+                    .len(),
+                Layer::Shuffle(width) => {
+                    filters::unshuffle(&bytes, *width, room(buffer, bytes.len()));
+                    bytes.len()
                 }
-                Layer::Common(compression) => compression.decompress_into(&bytes, limit, buffer)?.to_vec().into(),
+                Layer::Lzf => filters::unlzf(&bytes, room(buffer, limit.min(bytes.len() * filters::BEST_LZF_RATIO)))?,
+                Layer::Fletcher32 => {
+                    bytes = filters::check_fletcher32(&bytes)?.to_vec().into();
+                    continue;
+                }
                 Layer::Blosc(_)
                     if bytes.as_chunks().0.get(1).is_none_or(|&size| u32::from_le_bytes(size) as usize > limit) =>
                 {
@@ -71,9 +97,14 @@ impl Layers {
                 Layer::Blosc(codec) | Layer::Other(codec) => {
                     let decoded =
                         codec.decode(bytes, &BytesRepresentation::BoundedSize(limit as u64), &CodecOptions::default());
-                    decoded.map_err(|cause| Error::Other(cause.to_string()))?
+                    bytes = decoded.map_err(|cause| Error::Other(cause.to_string()))?;
+                    continue;
                 }
             };
+            if is_last {
+                return Ok(buffer[..length].into());
+            }
+            bytes = buffer[..length].to_vec().into();
         }
         Ok(bytes)
     }

@@ -1,10 +1,13 @@
 //! Chunked arrays of any rank: Zarr and N5.
 
-mod attributes;
-mod layers;
+pub(crate) mod attributes;
+mod cosem;
+pub(crate) mod layers;
+pub(crate) mod layout;
 pub(crate) mod n5;
 mod ome;
 mod shards;
+pub(crate) mod webknossos;
 pub(crate) mod zarr;
 
 use store::{Bytes, Object, Store};
@@ -12,6 +15,9 @@ use store::{Bytes, Object, Store};
 use crate::grid::Cell;
 use crate::part::download_all;
 use crate::{Error, Part, Result, codec};
+
+/// No format allows an array more.
+const MOST_DIMENSIONS: usize = 32;
 
 /// Downloads one object for each cell. `part` gets its name and its bytes, which number at most `largest`.
 async fn download_chunks(

@@ -3,11 +3,14 @@
 pub mod compressed_segmentation;
 pub mod compresso;
 pub mod crackle;
+pub(crate) mod filters;
 mod pieces;
 
 use std::ops::Range;
 
-use cutout::{Cutout, Dense, DenseError, Element};
+use cutout::{Cutout, Dense, DenseError};
+
+use crate::data_type::DataType;
 
 /// The most voxels in one chunk.
 pub(crate) const MOST_VOXELS: usize = 1 << 30;
@@ -73,13 +76,19 @@ pub(crate) fn with_slack(size: usize) -> usize {
     size + size / 8 + 4096
 }
 
+/// The first `length` bytes of a buffer that only ever grows.
+pub(crate) fn room(buffer: &mut Vec<u8>, length: usize) -> &mut [u8] {
+    buffer.resize(length.max(buffer.len()), 0);
+    &mut buffer[..length]
+}
+
 /// Decodes a plain array. `order` names its axes from the fastest to the slowest.
-pub fn raw(bytes: &[u8], element: Element, order: [usize; 3], window: Window) -> Result<Cutout> {
-    let expected = window.chunk.iter().product::<usize>() * element.bytes;
+pub(crate) fn raw(bytes: &[u8], data_type: DataType, order: [usize; 3], window: Window) -> Result<Cutout> {
+    let expected = window.chunk.iter().product::<usize>() * data_type.bytes();
     if bytes.len() != expected {
         return Err(Error::Size { found: bytes.len(), expected });
     }
-    Ok(Dense::packed(bytes, window.chunk, order, element).crop(window.from, window.shape).to_cutout()?)
+    data_type.cutout(Dense::packed(bytes, window.chunk, order, data_type.element).crop(window.from, window.shape))
 }
 
 /// Reads a stream from its start. Its integers are little-endian.

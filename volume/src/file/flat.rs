@@ -4,17 +4,18 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use cutout::{Cutout, Dense, Element};
+use cutout::{Cutout, Dense};
 
-use super::{Contents, room};
-use crate::codec::{self, Window};
+use super::Slabs;
+use crate::codec::{self, Window, room};
+use crate::data_type::DataType;
 
 /// Skipping fewer bytes than this takes longer than reading them.
 const WORTH_SKIPPING: usize = 4096;
 
 pub(crate) struct Flat {
     pub file: File,
-    pub element: Element,
+    pub data_type: DataType,
     /// The axes from the fastest to the slowest.
     pub order: [usize; 3],
     /// Where the plane with this number along the slowest axis starts.
@@ -22,19 +23,14 @@ pub(crate) struct Flat {
 }
 
 impl Flat {
-    pub(super) fn into_contents(self, shape: [usize; 3]) -> Contents {
-        // Either way a slab is a few MB at most, and spans x.
-        let slab = if self.order[0] == 0 { [usize::MAX, 128, 2] } else { [usize::MAX, 2, usize::MAX] };
-        Contents {
-            shape,
-            dimensions: Vec::new(),
-            slab,
-            decode: Arc::new(move |window, buffer| self.read(window, buffer)),
-        }
+    pub(super) fn into_slabs(self, shape: [usize; 3]) -> Slabs {
+        // A slab is a few MB at most, and spans x and the fastest axis.
+        let slab = [[usize::MAX, 128, 2], [usize::MAX, usize::MAX, 2], [usize::MAX, 4, usize::MAX]][self.order[0]];
+        Slabs::new(shape, slab, Arc::new(move |window, buffer| self.read(window, buffer)))
     }
 
     pub fn read(&self, window: Window, buffer: &mut Vec<u8>) -> codec::Result<Cutout> {
-        let ([fast, middle, slow], bytes) = (self.order, self.element.bytes);
+        let ([fast, middle, slow], bytes) = (self.order, self.data_type.bytes());
         let (mut from, mut shape) = (window.from, window.shape);
         let takes_whole_lines = (window.chunk[fast] - shape[fast]) * bytes < WORTH_SKIPPING;
         if takes_whole_lines {
@@ -51,6 +47,7 @@ impl Flat {
             }
         }
         let wanted = std::array::from_fn(|axis| window.from[axis] - from[axis]);
-        Ok(Dense::packed(block, shape, self.order, self.element).crop(wanted, window.shape).to_cutout()?)
+        self.data_type
+            .cutout(Dense::packed(block, shape, self.order, self.data_type.element).crop(wanted, window.shape))
     }
 }

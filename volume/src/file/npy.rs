@@ -1,35 +1,44 @@
-//! NumPy's `.npy`, indexed x, y, z as Kimimaro takes it.
+//! NumPy's `.npy`, indexed x, y, z as Kimimaro takes it, unless the user says otherwise.
 //!
 //! See <https://numpy.org/doc/stable/reference/generated/numpy.lib.format.html>.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use super::{Contents, flat::Flat};
-use crate::axes::{Axes, Unnamed};
-use crate::metadata;
+use super::array::Packed;
+use super::{Array, disk};
+use crate::axes::Unnamed;
+use crate::data_type::DataType;
 
 /// A header this long describes no array of integers.
-const LONGEST_HEADER: u64 = 1 << 16;
+pub(super) const LONGEST_HEADER: u64 = 1 << 16;
 
-pub(super) fn open(file: File, size: u64) -> Result<Contents, String> {
-    let mut head = vec![0; size.min(LONGEST_HEADER) as usize];
-    file.read_exact_at(&mut head, 0).map_err(|cause| cause.to_string())?;
-    let (start, data_type, is_fortran, sides) = parse_header(&head).ok_or("its NumPy header is damaged or cut off")?;
-    let element = metadata::numpy_element(data_type)?;
-    let shape = Axes::find(&sides, &[], Unnamed::Xyz)?.pick(&sides, 1);
-    let needed = shape.iter().fold(element.bytes as u64, |product, &side| product.saturating_mul(side));
-    if needed > size - start {
-        return Err(format!("it is cut off: its shape, {sides:?}, takes {needed} bytes, and it has {}", size - start));
-    }
-    let order = if is_fortran { [0, 1, 2] } else { [2, 1, 0] };
-    let plane = needed / shape[order[2]].max(1);
-    let plane_start = Box::new(move |number| start + number as u64 * plane);
-    Ok(Flat { file, element, order, plane_start }.into_contents(shape.map(|side| side as usize)))
+pub(super) struct Header<'a> {
+    /// Its own bytes, which the voxels follow.
+    size: u64,
+    data_type: &'a str,
+    is_fortran: bool,
+    pub shape: Vec<u64>,
 }
 
-/// Reads `{'descr': '<u4', 'fortran_order': False, 'shape': (1, 2, 3), }`, and says where the data starts.
-fn parse_header(head: &[u8]) -> Option<(u64, &str, bool, Vec<u64>)> {
+/// Opens the array that lies from `start` to `end` of a file, or to its own end.
+pub(super) fn open(file: File, start: u64, end: Option<u64>) -> Result<Array, String> {
+    let mut head = vec![0; disk::size_of(&file)?.saturating_sub(start).min(LONGEST_HEADER) as usize];
+    file.read_exact_at(&mut head, start).map_err(|cause| cause.to_string())?;
+    let Header { size, data_type, is_fortran, shape } = Header::parse(&head)?;
+    let voxels =
+        Packed { file, start: start + size, data_type: DataType::from_numpy(data_type)?, is_fortran, detached: None };
+    Array::packed(shape, Unnamed::Xyz, voxels, end)
+}
+
+impl<'a> Header<'a> {
+    pub fn parse(head: &'a [u8]) -> Result<Self, String> {
+        parse_header(head).ok_or_else(|| "its NumPy header is damaged or cut off".into())
+    }
+}
+
+/// Reads `{'descr': '<u4', 'fortran_order': False, 'shape': (1, 2, 3), }`.
+fn parse_header(head: &[u8]) -> Option<Header<'_>> {
     let (start, length) = match *head.strip_prefix(b"\x93NUMPY")? {
         [1, _, a, b, ..] => (10, u32::from_le_bytes([a, b, 0, 0])),
         [2 | 3, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d])),
@@ -47,5 +56,5 @@ fn parse_header(head: &[u8]) -> Option<(u64, &str, bool, Vec<u64>)> {
         value("shape")?.strip_prefix('(')?.split_once(')')?.0.split(',').map(str::trim).filter(|side| !side.is_empty());
     // Python 2 wrote `512L`.
     let sides = sides.map(|side| side.trim_end_matches('L').parse().ok()).collect::<Option<_>>()?;
-    Some((start as u64 + u64::from(length), data_type, is_fortran, sides))
+    Some(Header { size: start as u64 + u64::from(length), data_type, is_fortran, shape: sides })
 }

@@ -1,14 +1,15 @@
 //! A precomputed volume's `info` file, and the chunk encodings that it can name.
 
-use cutout::{Cutout, Element};
+use cutout::Cutout;
 use serde::Deserialize;
 
 use crate::codec::{self, Window};
+use crate::data_type::DataType;
 
 #[derive(Deserialize)]
 pub(super) struct InfoFile {
     #[serde(rename = "type")]
-    kind: Option<String>,
+    pub kind: Option<String>,
     data_type: String,
     num_channels: Option<u64>,
     pub scales: Vec<Scale>,
@@ -29,7 +30,7 @@ pub(super) struct Scale {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Encoding {
-    Raw(Element),
+    Raw(DataType),
     CompressedSegmentation { label_bytes: usize, block: [usize; 3] },
     Compresso,
     Crackle,
@@ -41,24 +42,22 @@ impl InfoFile {
             return Err("its info file lists no scales, so it is not a volume; give the segmentation's folder".into());
         }
         let layer = Self::deserialize(json).map_err(|cause| format!("its info file is not a volume's: {cause}"))?;
-        match (&layer.kind, layer.num_channels) {
-            (Some(kind), _) if !kind.eq_ignore_ascii_case("segmentation") => {
-                Err(format!("its type is {kind:?}, not \"segmentation\"; give the layer that holds the labels"))
-            }
-            (_, Some(channels)) if channels != 1 => Err(crate::metadata::not_one_channel(channels)),
+        match layer.num_channels {
+            Some(channels) if channels != 1 => Err(crate::metadata::not_one_channel(channels)),
             _ => Ok(layer),
         }
     }
 
     pub fn encoding(&self, scale: &Scale) -> Result<Encoding, String> {
-        let element = crate::metadata::element(&self.data_type)?;
+        let data_type = DataType::named(&self.data_type)?;
         match scale.encoding.to_ascii_lowercase().as_str() {
-            "raw" => Ok(Encoding::Raw(element)),
+            "raw" => Ok(Encoding::Raw(data_type)),
+            other if data_type.is_float() => Err(format!("its encoding is {other:?}, but floats must be raw")),
             "crackle" => Ok(Encoding::Crackle),
             "compresso" => Ok(Encoding::Compresso),
             "compressed_segmentation" => match scale.compressed_segmentation_block_size {
-                Some(block) if element.bytes >= 4 && block.iter().all(|side| (1..=1024).contains(side)) => {
-                    Ok(Encoding::CompressedSegmentation { label_bytes: element.bytes, block })
+                Some(block) if data_type.bytes() >= 4 && block.iter().all(|side| (1..=1024).contains(side)) => {
+                    Ok(Encoding::CompressedSegmentation { label_bytes: data_type.bytes(), block })
                 }
                 _ => Err("compressed_segmentation needs 32 or 64 bits, and a block size from 1 to 1024".into()),
             },
@@ -74,7 +73,7 @@ impl Encoding {
     pub fn largest(self, chunk: [usize; 3]) -> usize {
         let voxels: usize = chunk.iter().product();
         match self {
-            Self::Raw(element) => voxels * element.bytes,
+            Self::Raw(data_type) => voxels * data_type.bytes(),
             Self::CompressedSegmentation { block, .. } => {
                 (0..3).map(|axis| chunk[axis].next_multiple_of(block[axis])).product::<usize>() * 20 + 4
             }
@@ -89,7 +88,7 @@ impl Encoding {
 
     pub fn decode(self, bytes: &[u8], window: Window) -> codec::Result<Cutout> {
         match self {
-            Self::Raw(element) => codec::raw(bytes, element, [0, 1, 2], window),
+            Self::Raw(data_type) => codec::raw(bytes, data_type, [0, 1, 2], window),
             Self::CompressedSegmentation { label_bytes, block } => {
                 codec::compressed_segmentation::decode(bytes, label_bytes, block, window)
             }

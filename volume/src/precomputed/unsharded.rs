@@ -41,14 +41,15 @@ impl Unsharded {
 
     async fn download(&self, store: &Store, cell: Cell) -> Result<Part> {
         let met = self.met.load(Relaxed);
-        if let (Encoding::Raw(element), 1) = (self.encoding, met) {
+        if let (Encoding::Raw(data_type), 1) = (self.encoding, met) {
             // Uncompressed chunks on disk are read only as they are decoded, and only as far as they are needed.
-            let size = cell.chunk.count() * element.bytes as u64;
+            let size = cell.chunk.count() * data_type.bytes() as u64;
             if let Some(path) = store.local_file(&cell.chunk.to_string(), size).await {
                 let plane = size / cell.chunk.shape()[2] as u64;
                 return Part::encoded(cell, path.display().to_string(), 0, move |buffer| {
                     let plane_start = Box::new(move |z| z as u64 * plane);
-                    Flat { file: File::open(path)?, element, order: [0, 1, 2], plane_start }.read(cell.window(), buffer)
+                    Flat { file: File::open(path)?, data_type, order: [0, 1, 2], plane_start }
+                        .read(cell.window(), buffer)
                 });
             }
         }

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use skelfleet_volume::{GlobalBox, Volume};
+use cutout::Cutout;
+use skelfleet_volume::{Format, GlobalBox, Source, Volume};
 use store::Location;
 
 use crate::common::{RESOLUTION, read, source_of, truth};
@@ -43,6 +44,38 @@ async fn check_all(folder: &Path) {
 #[tokio::test]
 async fn every_form_reads_exactly() {
     check_all(forms().path()).await;
+}
+
+#[tokio::test]
+async fn every_array_reads_in_any_order_of_axes() {
+    let (folder, mut random) = (forms(), fastrand::Rng::with_seed(7));
+    for case in cases(folder.path()) {
+        let plain = source_of(&Location::from_path(&folder).unwrap(), &case);
+        let info = Volume::open(&plain).await.unwrap().info().clone();
+        let stored: Vec<usize> = info.axes.split(',').filter_map(|axis| "xyz".find(axis)).collect();
+        if info.format == Format::Precomputed || stored.len() < 3 {
+            continue;
+        }
+        let whole = truth(folder.path(), &case, info.bounds);
+        for order in ["xyz", "xzy", "yxz", "yzx", "zxy", "zyx"] {
+            let volume = Volume::open(&Source { axes: Some(order.into()), ..plain.clone() }).await.unwrap();
+            // The axis of the truth that each of x, y and z now is.
+            let was = ['x', 'y', 'z'].map(|axis| stored[order.find(axis).unwrap()]);
+            assert_eq!(volume.info().bounds.shape(), was.map(|axis| case.shape[axis]), "{} {order}", case.path);
+            let first = [0; 3].map(|_| random.i64(0..10));
+            let region = GlobalBox { inclusive_min: first, ..volume.info().bounds };
+            let label = |at: [usize; 3]| {
+                let mut before = [0; 3];
+                (0..3).for_each(|axis| before[was[axis]] = at[axis] + first[axis] as usize);
+                whole.label_at(before)
+            };
+            assert!(
+                read(&volume, region).await.unwrap() == Cutout::from_fn(region.shape(), label).unwrap(),
+                "{} {order}",
+                case.path
+            );
+        }
+    }
 }
 
 #[tokio::test]

@@ -2,6 +2,9 @@
 
 mod absent;
 mod common;
+mod containers;
+mod conventions;
+mod downsample;
 #[path = "../fixtures/mod.rs"]
 mod fixtures;
 mod forms;

@@ -26,8 +26,9 @@ async fn opened_with(file: &str, changes: &[(&str, Value)], mip: &str) -> Result
 async fn what_is_no_segmentation_is_refused_at_once() {
     let huge = json!([1u64 << 40, 1u64 << 40, 1u64 << 40]);
     let refusals = [
-        ("raw/info", "/type", json!("image"), "not \"segmentation\""),
-        ("raw/info", "/data_type", json!("float32"), "float32, but labels must be integers"),
+        ("raw/info", "/type", json!("image"), "--allow-image"),
+        ("raw/info", "/data_type", json!("complex64"), "complex64, but labels must be integers"),
+        ("cseg-gzip/info", "/data_type", json!("float32"), "floats must be raw"),
         ("raw/info", "/num_channels", json!(3), "3 channels"),
         ("raw/info", "/scales", json!([]), "not a volume"),
         ("raw/info", "/scales/0/encoding", json!("jpeg"), "\"jpeg\""),
@@ -39,17 +40,17 @@ async fn what_is_no_segmentation_is_refused_at_once() {
         ("raw/info", "/scales/0/resolution", json!([0, 1, 1]), "resolution"),
         ("cseg-gzip/info", "/scales/0/compressed_segmentation_block_size", json!([0, 8, 8]), "block size"),
         ("sharded-cseg/info", "/scales/0/sharding/minishard_bits", json!(60), "minishard_bits"),
-        ("named.zarr/zarr.json", "/data_type", json!("float64"), "float64, but labels must be integers"),
+        ("named.zarr/zarr.json", "/data_type", json!("complex128"), "complex128, but labels must be integers"),
         ("named.zarr/zarr.json", "/shape", huge.clone(), "past the limit"),
         ("named.zarr/zarr.json", "/fill_value", json!(-1), "fill_value is -1"),
         ("named.zarr/zarr.json", "/dimension_names", json!(["x", "y", "c"]), "several channels"),
         ("named.zarr/zarr.json", "/chunk_grid/configuration/chunk_shape", huge.clone(), "its shards"),
         ("named.zarr/zarr.json", "/attributes/dimension_units", json!(null), "give --resolution"),
-        ("v2-plain.zarr/.zarray", "/dtype", json!("<f4"), "float32, but labels must be integers"),
+        ("v2-plain.zarr/.zarray", "/dtype", json!("<c8"), "<c8, but labels must be integers"),
         ("v2-plain.zarr/.zarray", "/chunks", huge.clone(), "2³⁰ voxels"),
         ("v2-plain.zarr/.zarray", "/compressor", json!({"id": "lzma"}), "lzma"),
         ("pyramid-0.5.zarr/zarr.json", "/attributes/ome", json!(null), "a Zarr group, not an array; it holds 0, 1"),
-        ("raw.n5/attributes.json", "/dataType", json!("float32"), "float32, but labels must be integers"),
+        ("raw.n5/attributes.json", "/dataType", json!("object"), "object, but labels must be integers"),
         ("raw.n5/attributes.json", "/blockSize", huge, "2³⁰ voxels"),
         ("raw.n5/attributes.json", "/compression/type", json!("xz"), "\"xz\""),
         ("raw.n5/attributes.json", "/units", json!(null), "give --resolution"),
@@ -67,8 +68,16 @@ async fn files_that_hold_no_labels_are_refused() {
         [b"\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header.as_bytes(), data].concat()
     };
     let cut = |name| std::fs::read(folder.path().join(name)).map(|bytes| bytes[..bytes.len() - 9].to_vec()).unwrap();
+    let nrrd = |encoding, sizes| {
+        format!("NRRD0004\ntype: uchar\ndimension: 3\nsizes: {sizes}\nencoding: {encoding}\n\n1").into_bytes()
+    };
     let files = [
-        (npy("<f4", "(1, 1, 1)", &[0; 4]), "float32, but labels must be integers"),
+        (npy("<f4", "(1, 1, 1)", &0.5_f32.to_le_bytes()), "0.5, but labels must be whole numbers"),
+        (npy("<f4", "(1, 1, 1)", &f32::NAN.to_le_bytes()), "NaN, but labels must be whole numbers"),
+        (npy(">f4", "(1, 1, 1)", &(-1_f32).to_be_bytes()), "-1, but labels must be 0"),
+        (npy("<f2", "(1, 1, 1)", &[0, 0x68]), "2048, but from 2^11 on"),
+        (npy("<f4", "(1, 1, 1)", &2_f32.powi(24).to_le_bytes()), "ids may have merged"),
+        (npy("<f8", "(1, 1, 1)", &2_f64.powi(53).to_le_bytes()), "ids may have merged"),
         (npy("|O", "(1, 1, 1)", &[0; 8]), "labels must be integers"),
         (npy("|u1", "(2, 2, 2, 3)", &[0; 24]), "several channels"),
         (npy("|u1", "(8,)", &[0; 8]), "x and y"),
@@ -78,6 +87,15 @@ async fn files_that_hold_no_labels_are_refused() {
         (cut("flat.ckl"), "cut off"),
         (cut("markov.ckl.gz"), "cut off"),
         (cut("version-0.cpso"), "cut off"),
+        (cut("gzip.h5"), "cut off"),
+        (cut("contiguous.h5")[..9000].to_vec(), "cut off"),
+        (cut("deflate.npz"), "cut off"),
+        (cut("plain.nii"), "cut off"),
+        (cut("gzip.nrrd"), "cut off"),
+        (nrrd("raw", "4000000000 4000000000 4000000000"), "cut off"),
+        (nrrd("hex", "1 1 1"), "its encoding is \"hex\""),
+        ([&[0; 208][..], b"MAP "].concat(), "an MRC file, which skelfleet does not read; run IMOD's"),
+        (b"# AmiraMesh BINARY".to_vec(), "an Amira file"),
         (b"label,name\n".to_vec(), "not a NumPy, TIFF"),
         (Vec::new(), "empty"),
     ];
@@ -88,6 +106,14 @@ async fn files_that_hold_no_labels_are_refused() {
     }
     std::fs::write(folder.path().join("file"), npy("|b1", "(1, 2, 1, 1)", &[0, 1])).unwrap();
     assert_eq!(read_all(&file).await.unwrap().label_at([0, 1, 0]), 1);
+    let largest = [
+        ("<f4", (2_f32.powi(24) - 1.0).to_le_bytes().to_vec(), 24),
+        ("<f8", (2_f64.powi(53) - 1.0).to_le_bytes().to_vec(), 53),
+    ];
+    for (data_type, bytes, digits) in largest {
+        std::fs::write(folder.path().join("file"), npy(data_type, "(1, 1, 1)", &bytes)).unwrap();
+        assert_eq!(read_all(&file).await.unwrap().label_at([0; 3]), (1 << digits) - 1);
+    }
     assert_says(read_all(&source(folder.path().join("c.npy"))).await, "give --resolution");
     assert_says(read_all(&source(folder.path().join("nothing"))).await, "there is no volume at");
 }

@@ -41,13 +41,14 @@ fn files_in(path: &Path) -> Vec<PathBuf> {
 
 fn mutated(mut bytes: Vec<u8>, random: &mut fastrand::Rng) -> Vec<u8> {
     let digits: Vec<usize> = (0..bytes.len()).filter(|&at| bytes[at].is_ascii_digit()).collect();
-    if bytes.starts_with(b"{") && !digits.is_empty() {
+    if (bytes.starts_with(b"{") || bytes.starts_with(b"NRRD") && random.bool()) && !digits.is_empty() {
         let at = digits[random.usize(..digits.len())];
         bytes.splice(at..=at, random.choice(["0", "1", "3", "7", "-1", "999", "4294967296", "1e300"]).unwrap().bytes());
         return bytes;
     }
     // Headers and indexes lie at the ends.
-    let near = random.usize(..bytes.len().min(200));
+    let reach = random.choice([200, 200, 4096]).unwrap();
+    let near = random.usize(..bytes.len().min(reach));
     let at = [near, bytes.len() - 1 - near, random.usize(..bytes.len())][random.usize(..3)];
     match random.u8(..8) {
         0 => bytes.truncate(at),
@@ -67,10 +68,12 @@ async fn read_some(source: &Source) -> skelfleet_volume::Result<()> {
 #[tokio::test]
 async fn damage_is_survived() {
     let (folder, mut random) = (forms(), fastrand::Rng::with_seed(2));
+    let rounds = std::env::var("MUTATIONS").map_or(100, |count| count.parse().unwrap());
     for case in cases(folder.path()) {
         let source = source_of(&Location::from_path(&folder).unwrap(), &case);
         let (files, mut errors) = (files_in(&folder.path().join(&case.path)), 0);
-        for _ in 0..60 {
+        read_some(&source).await.unwrap();
+        for _ in 0..rounds {
             let file = &files[random.usize(..files.len())];
             let original = std::fs::read(file).unwrap();
             // Damage outside the gzip stream would never reach the decoder within.
@@ -79,7 +82,11 @@ async fn damage_is_survived() {
                 Err(_) => mutated(original.clone(), &mut random),
             };
             std::fs::write(file, damaged).unwrap();
-            errors += usize::from(read_some(&source).await.is_err());
+            if let Err(error) = read_some(&source).await {
+                // A panic on the thread that reads a header comes back as an error.
+                assert!(!error.to_string().contains("panic"), "{error}");
+                errors += 1;
+            }
             std::fs::write(file, original).unwrap();
             assert!(LARGEST.load(Relaxed) < 256 << 20, "{} took {LARGEST:?} bytes", file.display());
         }

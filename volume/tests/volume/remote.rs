@@ -27,6 +27,7 @@ fn is_typical(form: &str) -> bool {
         "pyramid.n5",
         "c.npy",
         "markov.ckl.gz",
+        "detached.nhdr",
     ]
     .contains(&form)
 }

@@ -1,25 +1,26 @@
-//! Finds and decodes a Zarr array's chunks. A transposed chunk is read as it lies, by its strides.
+//! Finds and decodes a Zarr array's chunks.
 
 use std::sync::Arc;
 
-use cutout::{Cutout, Dense, Element};
 use serde::Deserialize;
 use serde_json::Value;
 use store::{Bytes, Store};
-use zarrs::array::ChunkKeyEncoding;
+use zarrs::array::{ChunkKeyEncoding, chunk_key_encoding::V2ChunkKeyEncoding};
 use zarrs::metadata::v3::ArrayMetadataV3;
 
 use crate::array::layers::{Layers, name_of};
-use crate::array::{download_chunks, shards::Shards};
+use crate::array::{attributes, download_chunks, layout::Layout, shards::Shards};
 use crate::axes::Axes;
-use crate::codec::{self, Window};
+use crate::data_type::DataType;
 use crate::grid::{Cell, Grid};
 use crate::part::download_extents;
-use crate::{GlobalBox, Part, Reader, Result, metadata};
+use crate::{GlobalBox, Part, Reader, Result};
 
 pub(super) struct Chunks {
     axes: Axes,
     grid: Grid,
+    /// The position in the array of the grid's first chunk.
+    first: [u64; 3],
     /// Of a chunk, or of an inner chunk if there are shards, for each dimension.
     shape: Vec<u64>,
     keys: ChunkKeyEncoding,
@@ -29,15 +30,8 @@ pub(super) struct Chunks {
     layout: Arc<Layout>,
 }
 
-struct Layout {
-    layers: Layers,
-    element: Element,
-    strides: [isize; 3],
-    size: usize,
-}
-
 impl Chunks {
-    pub fn new(array: ArrayMetadataV3, axes: Axes) -> Result<Self, String> {
+    pub fn new(array: ArrayMetadataV3, axes: Axes, attributes: &Value) -> Result<Self, String> {
         let json = serde_json::to_value(&array).map_err(|cause| cause.to_string())?;
         let rank = array.shape.len();
         let sides = |list: &Value| {
@@ -56,6 +50,9 @@ impl Chunks {
             let settings = &codec["configuration"];
             match name_of(codec) {
                 "bytes" => break settings["endian"] == "big",
+                // Drafts of version 3 name an order as NumPy does, and webKnossos still writes that.
+                "transpose" if settings["order"] == "C" => {}
+                "transpose" if settings["order"] == "F" => order.reverse(),
                 "transpose" => {
                     let step = Vec::<usize>::deserialize(&settings["order"]).ok();
                     let step = step.filter(|step| step.len() == rank && (0..rank).all(|index| step.contains(&index)));
@@ -78,29 +75,47 @@ impl Chunks {
             }
         };
 
-        let element = Element { big_endian, ..metadata::element(array.data_type.name())? };
-        let (mut strides, mut size) = (vec![0; rank], element.bytes as u64);
-        for &index in order.iter().rev() {
-            strides[index] = size as isize;
-            size = size.saturating_mul(shape[index]);
-        }
-        if size > (codec::MOST_VOXELS * element.bytes) as u64 {
-            return Err(format!("its chunks are {shape:?}, but a chunk must have from 1 to 2³⁰ voxels"));
-        }
+        let data_type =
+            attributes::unpacked(DataType::named(array.data_type.name())?.big_endian(big_endian), attributes);
+        let layout = Layout::new(&shape, &order, axes, data_type, Layers::new(codecs)?)?;
         let fill = match &json["fill_value"] {
-            Value::Null => Some(0),
-            Value::Bool(fill) => Some(u64::from(*fill)),
-            fill => fill.as_u64(),
+            Value::Null => Ok(0),
+            Value::Bool(fill) => Ok(u64::from(*fill)),
+            Value::String(fill) if fill == "NaN" => Ok(0),
+            fill => data_type.fill_label(fill.as_u64(), fill.as_f64().unwrap_or(f64::INFINITY)),
         };
-        let fill = fill.ok_or_else(|| {
-            format!("its fill_value is {}, but labels must be 0 (background) or more", json["fill_value"])
+        let fill = fill.map_err(|_| {
+            format!(
+                "its fill_value is {}, but labels must be whole numbers, 0 (background) or more",
+                json["fill_value"]
+            )
         })?;
         let keys = ChunkKeyEncoding::from_metadata(&array.chunk_key_encoding).map_err(|cause| cause.to_string())?;
-        let layout =
-            Layout { layers: Layers::new(codecs)?, element, strides: axes.pick(&strides, 0), size: size as usize };
         let in_space = |sides: &[u64]| axes.pick(sides, 1).map(|side| side as usize);
         let grid = Grid { bounds: GlobalBox::new([0; 3], in_space(&array.shape)), chunk_shape: in_space(&shape) };
-        Ok(Self { axes, grid, shape, keys, shards, fill, layout: Arc::new(layout) })
+        Ok(Self { axes, grid, first: [0; 3], shape, keys, shards, fill, layout: Arc::new(layout) })
+    }
+
+    /// Leaves out the chunks before these voxels, and the voxels after them. Returns what is left.
+    pub fn crop(&mut self, voxels: GlobalBox) -> GlobalBox {
+        let (mut kept, sides) = (voxels.intersection(self.grid.bounds), self.grid.chunk_shape);
+        self.first = std::array::from_fn(|axis| kept.inclusive_min[axis] as u64 / sides[axis] as u64);
+        kept.inclusive_min = std::array::from_fn(|axis| (self.first[axis] * sides[axis] as u64) as i64);
+        self.grid.bounds = kept;
+        kept
+    }
+
+    /// Writers of OME-Zarr 0.2 nested their chunks in folders before Zarr had a way to say so.
+    pub fn follow_nesting(&mut self, sample: &[String]) {
+        let is_nested =
+            |key: &String| key.split('/').filter(|index| index.parse::<u64>().is_ok()).count() == self.shape.len();
+        if self.keys.encode(&[0, 0]).as_str() == "0.0" && !sample.is_empty() && sample.iter().all(is_nested) {
+            self.keys = V2ChunkKeyEncoding::new_slash().into();
+        }
+    }
+
+    fn index(&self, cell: &Cell) -> Vec<u64> {
+        self.axes.spread(std::array::from_fn(|axis| self.first[axis] + cell.index[axis]), self.shape.len())
     }
 
     pub fn shape(&self) -> &[u64] {
@@ -122,21 +137,10 @@ impl Chunks {
     }
 }
 
-impl Layout {
-    fn decode(&self, stored: &[u8], window: Window, buffer: &mut Vec<u8>) -> codec::Result<Cutout> {
-        let layout = Dense { bytes: &[], first: 0, shape: window.chunk, strides: self.strides, element: self.element };
-        let bytes = self.layers.peel(stored, self.size, window.bytes_needed(layout), buffer)?;
-        if bytes.len() != self.size {
-            return Err(codec::Error::Size { found: bytes.len(), expected: self.size });
-        }
-        Ok(Dense { bytes: &bytes, ..layout }.crop(window.from, window.shape).to_cutout()?)
-    }
-}
-
 #[async_trait::async_trait]
 impl Reader for Chunks {
     fn objects(&self, region: GlobalBox) -> Vec<String> {
-        let chunks = self.grid.cells(region).into_iter().map(|cell| self.axes.spread(cell.index, self.shape.len()));
+        let chunks = self.grid.cells(region).into_iter().map(|cell| self.index(&cell));
         let object = |chunk: Vec<u64>| self.shards.as_ref().map(|shards| shards.place(&chunk).0).unwrap_or(chunk);
         let objects: std::collections::BTreeSet<_> = chunks.map(object).collect();
         objects.iter().map(|index| self.keys.encode(index).as_str().to_owned()).collect()
@@ -144,7 +148,7 @@ impl Reader for Chunks {
 
     async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
         let cells = self.grid.cells(region);
-        let index = |cell: &Cell| self.axes.spread(cell.index, self.shape.len());
+        let index = |cell: &Cell| self.index(cell);
         let key = |index: &[u64]| self.keys.encode(index).as_str().to_owned();
         let Some(shards) = &self.shards else {
             let chunks = cells.iter().map(|cell| (*cell, key(&index(cell)))).collect();

@@ -1,27 +1,32 @@
 //! TIFF, with a page for each z. The `tiff` crate reads the directories and the compressed pages.
 
 mod description;
+mod ome;
+mod source;
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use cutout::{Cutout, Dense, Element};
+use cutout::{Cutout, Dense};
 use description::Description;
 use parking_lot::Mutex;
+use source::{Decoder, new_decoder};
 use tiff::TiffError;
 use tiff::decoder::ChunkType;
 use tiff::tags::{ByteOrder, Tag};
 
-use super::{Contents, flat::Flat, room};
-use crate::codec::{self, Window};
+use super::{Array, Flat, Slabs, disk};
+use crate::axes::Unnamed;
+use crate::codec::{self, Window, room};
+use crate::data_type::{DataType, not_labels};
 use crate::metadata;
 
+/// None, LZW, deflate under both its numbers, PackBits and zstd.
+const COMPRESSIONS: [u16; 6] = [1, 5, 8, 32946, 32773, 50000];
+/// Tags that change how a page's bytes are laid out unless they are 1, and that the `tiff` crate passes over.
+const UNREAD: [(Tag, &str); 2] = [(Tag::FillOrder, "FillOrder"), (Tag::Unknown(32997), "ImageDepth")];
 /// The most bytes in one strip or tile.
 const LARGEST_SEGMENT: usize = 1 << 30;
-
-type Decoder = tiff::decoder::Decoder<BufReader<Position>>;
 
 /// What all pages must agree on.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,31 +35,43 @@ struct Kind {
     bits: u16,
     samples: u16,
     sample_format: u16,
-    /// The `tiff` crate flips the bits of such a page, which labels must not suffer.
-    white_is_zero: bool,
 }
 
 struct Pages {
     file: Arc<File>,
     kind: Kind,
-    element: Element,
+    data_type: DataType,
     /// Each slice's place among the file's pages.
     numbers: Vec<usize>,
+    colourings: Arc<[u64]>,
     /// A decoder remembers where the pages are, so it is kept for the next slice.
     idle: Mutex<Vec<Decoder>>,
 }
 
-pub(super) fn open(file: File, size: u64) -> Result<Contents, String> {
+/// With `is_as_stored`, what would turn the pages is passed over. `is_slice` says that its folder is the volume.
+pub(super) fn open(file: File, is_as_stored: bool, is_slice: bool) -> Result<Array, String> {
     let unreadable = |cause: TiffError| format!("it is damaged, or a kind of TIFF that is not supported: {cause}");
-    let shared = Arc::new(file.try_clone().map_err(|cause| cause.to_string())?);
-    let mut decoder = new_decoder(&shared).map_err(unreadable)?;
+    let (size, shared) = (disk::size_of(&file)?, Arc::new(file.try_clone().map_err(|cause| cause.to_string())?));
+    let mut decoder = new_decoder(&shared, [].into()).map_err(unreadable)?;
     let kind = Kind::of_page(&mut decoder).map_err(unreadable)?;
-    let element = kind.element()?;
-    let description = Description::read(&mut decoder)?;
+    let mut data_type = kind.data_type()?;
+    check_tags(&mut decoder)?;
+    let description = Description::read(&mut decoder, data_type.element.signed, is_as_stored)?;
+    if description.is_split && !is_slice {
+        return Err("its TiffData puts some slices in other files; give their folder, or save them as one stack".into());
+    }
+    // ImageJ calibrates only integers.
+    if let Some((slope, intercept)) = description.calibration.filter(|_| !data_type.is_float()) {
+        data_type = data_type.rescaled(slope, intercept, "c0 and c1");
+    }
+    let placed = |slabs| {
+        let dimensions = description.dimensions.iter().rev().cloned().collect();
+        Array { dimensions, ..Array::decoded(slabs, Unnamed::Zyx) }
+    };
     let (width, height) = (kind.size.0 as usize, kind.size.1 as usize);
-    let page_bytes = (width as u64 * height as u64).saturating_mul(element.bytes as u64);
+    let page_bytes = (width as u64 * height as u64).saturating_mul(data_type.bytes() as u64);
 
-    let (mut numbers, mut flat_starts) = (Vec::new(), Vec::new());
+    let (mut numbers, mut flat_starts, mut colourings) = (Vec::new(), Vec::new(), Vec::new());
     for number in 0.. {
         let is_thumbnail = decoder
             .find_tag_unsigned::<u32>(Tag::NewSubfileType)
@@ -65,6 +82,7 @@ pub(super) fn open(file: File, size: u64) -> Result<Contents, String> {
                 return Err(format!("page {} differs from the first in size or type", number + 1));
             }
             numbers.push(number);
+            colourings.extend(source::colouring(&mut decoder).map_err(unreadable)?);
             flat_starts.push(flat_start(&mut decoder, kind, page_bytes).map_err(unreadable)?);
         }
         if !decoder.more_images() {
@@ -73,7 +91,7 @@ pub(super) fn open(file: File, size: u64) -> Result<Contents, String> {
         decoder.next_image().map_err(unreadable)?;
     }
 
-    let depth = description.slices.unwrap_or(numbers.len());
+    let depth = description.slices.filter(|_| !description.is_split).unwrap_or(numbers.len());
     let plane_start: Box<dyn Fn(usize) -> u64 + Send + Sync> =
         match flat_starts.into_iter().collect::<Option<Vec<u64>>>() {
             // Past 4 GiB, ImageJ describes only the first page, and the others follow it.
@@ -85,22 +103,30 @@ pub(super) fn open(file: File, size: u64) -> Result<Contents, String> {
             }
             Some(starts) => Box::new(move |z| starts[z]),
             None => {
-                let pages = Pages { file: shared, kind, element, numbers, idle: Mutex::new(vec![decoder]) };
+                colourings.sort_unstable();
+                let (colourings, idle) = (colourings.into(), Mutex::default());
+                let pages = Pages { file: shared, kind, data_type, numbers, colourings, idle };
                 let decode = Arc::new(move |window, buffer: &mut Vec<u8>| pages.decode(window, buffer));
-                return Ok(Contents {
-                    shape: [width, height, depth],
-                    dimensions: description.dimensions,
-                    slab: [usize::MAX, usize::MAX, 1],
-                    decode,
-                });
+                return Ok(placed(Slabs::new([width, height, depth], [usize::MAX, usize::MAX, 1], decode)));
             }
         };
     if depth > 0 && plane_start(depth - 1).saturating_add(page_bytes) > size {
         return Err("it is cut off".into());
     }
-    let element = Element { big_endian: decoder.byte_order() == ByteOrder::BigEndian, ..element };
-    let contents = Flat { file, element, order: [0, 1, 2], plane_start }.into_contents([width, height, depth]);
-    Ok(Contents { dimensions: description.dimensions, ..contents })
+    let data_type = data_type.big_endian(decoder.byte_order() == ByteOrder::BigEndian);
+    Ok(placed(Flat { file, data_type, order: [0, 1, 2], plane_start }.into_slabs([width, height, depth])))
+}
+
+fn check_tags(decoder: &mut Decoder) -> Result<(), String> {
+    let mut value = |tag| decoder.find_tag_unsigned::<u16>(tag).ok().flatten().unwrap_or(1);
+    let cure = "open it in Fiji or tifffile and save it again";
+    if let Some((tag, name)) = UNREAD.into_iter().find(|&(tag, _)| value(tag) != 1) {
+        return Err(format!("its {name} is {}, which is not read; {cure}", value(tag)));
+    }
+    match value(Tag::Compression) {
+        number if COMPRESSIONS.contains(&number) => Ok(()),
+        number => Err(format!("its Compression, {number}, is not deflate, LZW, PackBits or zstd; {cure}")),
+    }
 }
 
 /// Where the page starts, if it is uncompressed and in one piece.
@@ -134,22 +160,22 @@ impl Kind {
             bits: first(Tag::BitsPerSample)?,
             samples: first(Tag::SamplesPerPixel)?,
             sample_format: first(Tag::SampleFormat)?,
-            white_is_zero: first(Tag::PhotometricInterpretation)? == 0,
         })
     }
 
     /// As the `tiff` crate decodes it: in this machine's byte order.
-    fn element(self) -> Result<Element, String> {
+    fn data_type(self) -> Result<DataType, String> {
         if self.samples != 1 {
             return Err(metadata::not_one_channel(self.samples.into()));
         }
-        let element = match (self.sample_format, self.bits) {
-            (1, 1) => Element::unsigned(1),
-            (1, bits) => metadata::element(&format!("uint{bits}"))?,
-            (2, bits) => metadata::element(&format!("int{bits}"))?,
-            (_, bits) => return Err(metadata::not_labels(&format!("float{bits}"))),
+        let name = match (self.sample_format, self.bits) {
+            (1, 1) => "bool".into(),
+            (1, bits) => format!("uint{bits}"),
+            (2, bits) => format!("int{bits}"),
+            (3, bits) => format!("float{bits}"),
+            (format, _) => return Err(not_labels(&format!("of the SampleFormat {format}"))),
         };
-        Ok(Element { big_endian: cfg!(target_endian = "big"), ..element })
+        Ok(DataType::named(&name)?.big_endian(cfg!(target_endian = "big")))
     }
 }
 
@@ -157,12 +183,12 @@ impl Pages {
     fn decode(&self, window: Window, buffer: &mut Vec<u8>) -> codec::Result<Cutout> {
         let idle = || self.idle.lock();
         let decoder = idle().pop();
-        let mut decoder = decoder.map_or_else(|| new_decoder(&self.file), Ok)?;
+        let mut decoder = decoder.map_or_else(|| new_decoder(&self.file, self.colourings.clone()), Ok)?;
         decoder.seek_to_image(self.numbers[window.from[2]])?;
         let (segment_width, segment_height) = decoder.chunk_dimensions();
         let (segment_width, segment_height) =
             (segment_width.max(1) as usize, segment_height.clamp(1, self.kind.size.1) as usize);
-        let (bytes, [xs, ys]) = (self.element.bytes, [0, 1].map(|axis| window.along(axis)));
+        let (bytes, [xs, ys]) = (self.data_type.bytes(), [0, 1].map(|axis| window.along(axis)));
         if (segment_width * segment_height).saturating_mul(bytes) > LARGEST_SEGMENT {
             return Err(codec::Error::Other("a strip or tile of it is larger than 1 GiB".into()));
         }
@@ -188,48 +214,20 @@ impl Pages {
             }
         }
         idle().push(decoder);
-        Ok(Dense::packed(plane, window.shape, [0, 1, 2], self.element).to_cutout()?)
+        self.data_type.cutout(Dense::packed(plane, window.shape, [0, 1, 2], self.data_type.element))
     }
 
     fn copy_line(&self, line: &[u8], from: usize, target: &mut [u8]) {
-        let flip = if self.kind.white_is_zero { 0xff } else { 0 };
         if self.kind.bits == 1 {
-            (from..).zip(target).for_each(|(x, voxel)| *voxel = (line[x / 8] ^ flip) >> (7 - x % 8) & 1);
+            (from..).zip(target).for_each(|(x, voxel)| *voxel = line[x / 8] >> (7 - x % 8) & 1);
         } else {
-            target.iter_mut().zip(&line[from * self.element.bytes..]).for_each(|(target, byte)| *target = byte ^ flip);
+            target.copy_from_slice(&line[from * self.data_type.bytes()..][..target.len()]);
         }
     }
-}
-
-fn new_decoder(file: &Arc<File>) -> Result<Decoder, TiffError> {
-    Decoder::new(BufReader::new(Position { file: file.clone(), offset: 0 }))
 }
 
 impl From<TiffError> for codec::Error {
     fn from(error: TiffError) -> Self {
         Self::Other(error.to_string())
-    }
-}
-
-/// A place in a file that other threads read too.
-struct Position {
-    file: Arc<File>,
-    offset: u64,
-}
-
-impl Read for Position {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read_at(buffer, self.offset).inspect(|&length| self.offset += length as u64)
-    }
-}
-
-impl Seek for Position {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.offset = match to {
-            SeekFrom::Start(offset) => offset,
-            SeekFrom::Current(step) => self.offset.saturating_add_signed(step),
-            SeekFrom::End(step) => self.file.metadata()?.len().saturating_add_signed(step),
-        };
-        Ok(self.offset)
     }
 }

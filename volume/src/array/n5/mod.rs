@@ -2,18 +2,22 @@
 //!
 //! See <https://github.com/saalfeldlab/n5#file-system-specification>.
 
+mod pyramid;
+
 use std::sync::Arc;
 
-use cutout::{Cutout, Dense, Element};
+use cutout::{Cutout, Dense};
+use pyramid::Pyramid;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use store::Store;
 
-use super::zarr::optional;
-use super::{attributes, download_chunks, layers::Layers};
-use crate::axes::{Axes, Dimension, Unnamed};
+use super::{MOST_DIMENSIONS, attributes, download_chunks, layers::Layers};
+use crate::axes::{Axes, Unnamed};
 use crate::codec::{self, Window};
+use crate::data_type::DataType;
 use crate::grid::{Cell, Grid};
+use crate::metadata::{if_readable, optional};
 use crate::{Error, Format, GlobalBox, Info, Part, Reader, Result, Source, Volume, metadata};
 
 const ATTRIBUTES: &str = "attributes.json";
@@ -36,7 +40,7 @@ struct Blocks {
 struct Layout {
     axes: Axes,
     rank: usize,
-    element: Element,
+    data_type: DataType,
     layers: Layers,
     /// The bytes of a whole block.
     size: usize,
@@ -45,11 +49,13 @@ struct Layout {
 /// Opens the dataset in `store`, or one of its datasets `s0`, `s1` and so on.
 pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume>> {
     let own = metadata::json(store, ATTRIBUTES).await?;
-    let (group, mut levels) = match own.clone().filter(|own| own.get("dimensions").is_some()) {
+    let (folder, group, mut levels) = match own.clone().filter(|own| own.get("dimensions").is_some()) {
         Some(dataset) => {
-            (optional(metadata::json(&store.child("..")?, ATTRIBUTES).await)?, vec![(store.clone(), dataset)])
+            let parent = store.child("..")?;
+            let group = optional(metadata::json(&parent, ATTRIBUTES).await)?;
+            (parent, group, vec![(store.clone(), dataset)])
         }
-        None => (own, Vec::new()),
+        None => (store.clone(), own, Vec::new()),
     };
     if levels.is_empty() {
         for level in 0..MOST_LEVELS {
@@ -58,21 +64,33 @@ pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume
             levels.push((store, dataset));
         }
     }
-    if levels.is_empty() {
+    let Some((first, first_json)) = levels.first() else {
         let Some(_) = group else { return Ok(None) };
         return Err(Error::invalid(
             &source.location,
             format!("it is an N5 group, not a dataset{}", metadata::folders_in(store).await),
         ));
+    };
+    let mut pyramid = Pyramid { group: group.unwrap_or_default(), ..Pyramid::default() };
+    if let Some(level) = pyramid::level_of(first.location().name()) {
+        pyramid.root = if_readable(metadata::json(&folder.child("..")?, ATTRIBUTES).await)?.unwrap_or_default();
+        pyramid.finest = match level {
+            0 => first_json.clone(),
+            _ => if_readable(metadata::json(&folder.child("s0")?, ATTRIBUTES).await)?.unwrap_or_default(),
+        };
     }
 
-    let (mut described, mut resolutions) = (Vec::new(), Vec::new());
+    let (mut described, mut resolutions, order) = (Vec::new(), Vec::new(), source.axes.as_deref());
     for (store, json) in levels {
         let invalid = |cause: String| Error::invalid(store.location(), cause);
         let dataset =
             Dataset::deserialize(&json).map_err(|cause| invalid(format!("it is not an N5 dataset: {cause}")))?;
-        let dimensions = dimensions(&json, group.as_ref(), store.location().name(), dataset.dimensions.len());
-        let axes = Axes::find(&dataset.dimensions, &dimensions, Unnamed::Xyz).map_err(invalid)?;
+        if dataset.dimensions.len() > MOST_DIMENSIONS {
+            return Err(invalid(format!("it has more than {MOST_DIMENSIONS} dimensions")));
+        }
+        let dimensions =
+            pyramid.dimensions(&json, store.location().name(), &dataset.dimensions, order).map_err(invalid)?;
+        let axes = Axes::find(&dataset.dimensions, &dimensions, Unnamed::Xyz, order).map_err(invalid)?;
         resolutions.push(axes.resolution(&dimensions));
         described.push((store, json, dataset, dimensions, axes));
     }
@@ -85,35 +103,17 @@ pub(crate) async fn open(store: &Store, source: &Source) -> Result<Option<Volume
     let layout = Layout::new(&json, &dataset, axes).map_err(|cause| Error::invalid(store.location(), cause))?;
     metadata::sample_chunks(&store).await?;
     let reader = Arc::new(Blocks { grid: Grid::of(&info), layout: Arc::new(layout) });
-    Ok(Some(Volume { info, location: source.location.clone(), store, reader }))
-}
-
-/// A dataset inherits its group's attributes. The resolution there is the finest level's.
-fn dimensions(dataset: &Value, group: Option<&Value>, name: &str, rank: usize) -> Vec<Dimension> {
-    let members = group.into_iter().chain([dataset]).filter_map(Value::as_object).flatten();
-    let all = Value::Object(members.map(|(key, value)| (key.clone(), value.clone())).collect());
-    attributes::cosem(dataset).unwrap_or_else(|| {
-        let level = name.strip_prefix('s').and_then(|level| level.parse().ok()).unwrap_or(usize::MAX);
-        let lists = [&all["downsamplingFactors"], &all["downsamplingFactors"][level], &all["scales"][level]];
-        let mut dimensions = attributes::dimensions(&all, rank);
-        for (index, dimension) in dimensions.iter_mut().enumerate() {
-            let factor = lists.iter().find_map(|list| list[index].as_f64());
-            // A coarse level with neither factors nor a size of its own has an unknown resolution.
-            let is_own =
-                [0, usize::MAX].contains(&level) || attributes::dimensions(dataset, rank)[index].scale.is_some();
-            dimension.scale =
-                dimension.scale.zip(factor.or(is_own.then_some(1.0))).map(|(scale, factor)| scale * factor);
-        }
-        dimensions
-    })
+    Ok(Some(Volume::new(info, source, store, reader)))
 }
 
 impl Layout {
     fn new(json: &Value, dataset: &Dataset, axes: Axes) -> Result<Self, String> {
         if json["isLabelMultiset"] == true {
-            return Err("Paintera's label multisets are not supported; export them as uint64".into());
+            return Err(
+                "Paintera's label multisets (isLabelMultiset) are not read; export them from Paintera as uint64".into(),
+            );
         }
-        let element = Element { big_endian: true, ..metadata::element(&dataset.data_type)? };
+        let data_type = attributes::unpacked(DataType::named(&dataset.data_type)?.big_endian(true), json);
         let voxels = dataset.block_size.iter().fold(1u64, |product, &side| product.saturating_mul(side));
         if dataset.block_size.len() != dataset.dimensions.len() || !(1..=codec::MOST_VOXELS as u64).contains(&voxels) {
             return Err(format!("its blockSize, {:?}, is impossible", dataset.block_size));
@@ -123,10 +123,12 @@ impl Layout {
             "gzip" if json["compression"]["useZlib"] == true => Some(json!("zlib")),
             "bzip2" => Some(json!({ "name": "numcodecs.bz2", "configuration": { "level": 9 } })),
             name @ ("gzip" | "zstd" | "blosc") => Some(json!(name)),
-            other => return Err(format!("its compression is {other:?}; it can be raw, gzip, zstd, blosc or bzip2")),
+            other => {
+                return Err(format!("its compression is {other:?}; save it again as raw, gzip, zstd, blosc or bzip2"));
+            }
         };
-        let (rank, size) = (dataset.dimensions.len(), voxels as usize * element.bytes);
-        Ok(Self { axes, rank, element, layers: Layers::new(codec.as_slice())?, size })
+        let (rank, size) = (dataset.dimensions.len(), voxels as usize * data_type.bytes());
+        Ok(Self { axes, rank, data_type, layers: Layers::new(codec.as_slice())?, size })
     }
 
     fn decode(&self, stored: &[u8], window: Window, buffer: &mut Vec<u8>) -> codec::Result<Cutout> {
@@ -137,7 +139,7 @@ impl Layout {
             return Err(codec::Error::Damaged("it is not a plain N5 block of the dataset's rank"));
         }
         // A block at the edge may be whole or cut to the dataset.
-        let (sides, mut strides, mut size) = (words.collect::<Vec<_>>(), Vec::new(), self.element.bytes);
+        let (sides, mut strides, mut size) = (words.collect::<Vec<_>>(), Vec::new(), self.data_type.bytes());
         for &side in &sides {
             strides.push(size as isize);
             size = size.saturating_mul(side);
@@ -150,9 +152,14 @@ impl Layout {
         if bytes.len() != size {
             return Err(codec::Error::Size { found: bytes.len(), expected: size });
         }
-        let dense =
-            Dense { bytes: &bytes, first: 0, shape, strides: self.axes.pick(&strides, 0), element: self.element };
-        Ok(dense.crop(window.from, window.shape).to_cutout()?)
+        let dense = Dense {
+            bytes: &bytes,
+            first: 0,
+            shape,
+            strides: self.axes.pick(&strides, 0),
+            element: self.data_type.element,
+        };
+        self.data_type.cutout(dense.crop(window.from, window.shape))
     }
 }
 
