@@ -17,10 +17,11 @@ need_binary() {
   export SKELFLEET
 }
 
-# Sets PEERS to the bin folder of Igneous, CloudVolume, TensorStore, moto and pytest.
+# Sets PEERS to the bin folder of Igneous, CloudVolume, TensorStore, moto, pytest and the writers of each format.
 need_peers() {
   PEERS=$(sh "$SHARED/judge/setup.sh")
-  [ -x "$PEERS/pytest" ] || "$PEERS/pip" install --quiet pytest
+  "$PEERS/python" -c 'import pytest, h5py, hdf5plugin, nibabel, nrrd, PIL' 2>/dev/null ||
+    "$PEERS/pip" install --quiet pytest h5py hdf5plugin nibabel pynrrd Pillow
 }
 
 # Puts a program from conda-forge on PATH: need_program PROGRAM [PACKAGE].

@@ -16,6 +16,7 @@ pub fn client() -> Client {
     let bar = LazyLock::new(|| ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear));
     let line_at = Mutex::new(Instant::now());
     let listener = move |event: Event| match event {
+        Event::Reading(info) => note!("Reading {info}."),
         Event::Estimated(estimate) => say!("{}", money::estimate_in_brief(estimate).join("\n")),
         Event::Starting(job) => summary::state_unsharded_cost(job),
         Event::Warning(warning) => note!("warning: {warning}"),

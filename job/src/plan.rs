@@ -104,6 +104,7 @@ impl Plan {
         let info = volume.info();
         // Two spellings of one volume are one job.
         (source.format, source.mip) = (Some(info.format), volume::Mip::Level(info.mip));
+        (source.location, source.dataset) = (volume.location().clone(), volume.dataset().map(Into::into));
         let mut forged = VolumeBox::default();
         for (axis, flag) in ["xrange", "yrange", "zrange"].into_iter().enumerate() {
             let (min, max) = (info.bounds.inclusive_min[axis], info.bounds.exclusive_max[axis]);

@@ -34,7 +34,10 @@ impl Spec {
         let volume = &self.source.location;
         match self.source.format {
             Some(Format::Precomputed) => volume.join(&format!("skeletons_mip_{}", self.forge.geometry.mip)),
-            _ => volume.join(&format!("../{}.skeletons", volume.name())),
+            _ => {
+                let within = self.source.dataset.iter().map(|path| format!(".{}", path.replace('/', ".")));
+                volume.join(&format!("../{}{}.skeletons", volume.name(), within.collect::<String>()))
+            }
         }
     }
 

@@ -100,6 +100,11 @@ impl<'py> Keywords<'py> {
             .map_err(errors::of_job)?;
         request.source.mip = self.take_as("mip", Mip::Resolution, str::parse)?.unwrap_or(request.source.mip);
         request.source.resolution = self.take_as("resolution", |sizes| sizes, Source::parse_resolution)?;
+        let axes = self.take::<String>("axes")?.map(|order| Source::parse_axes(&order)).transpose();
+        request.source.axes = axes.map_err(|cause| errors::parameter(format!("axes cannot be used: {cause}")))?;
+        let factors = self.take_as("downsample", |factors| factors, Source::parse_downsample)?;
+        request.source.downsample = factors.unwrap_or(request.source.downsample);
+        set!(self => request.source; allow_image);
         request.shape = self.shape("shape")?.unwrap_or(request.shape);
         for (range, name) in request.ranges.iter_mut().zip(["xrange", "yrange", "zrange"]) {
             *range = self.take_as(name, |[start, end]: [i64; 2]| Range { start, end }, parse_range)?;

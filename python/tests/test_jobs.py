@@ -27,6 +27,17 @@ def test_the_command_is_installed_and_runs_the_demo(tmp_path: Path) -> None:
     assert subprocess.run([COMMAND, "status", tmp_path], check=False).returncode == 1
 
 
+def test_axes_and_downsample_are_keywords(volume: Path, labels: npt.NDArray[Any], tmp_path: Path) -> None:
+    np.save(tmp_path / "finer.npy", labels.repeat(2, 0).T)
+    skelfleet.run(volume, tmp_path / "plain", **FLAGS)
+    finer = FLAGS | {"resolution": (8, 16, 40), "axes": "zyx", "downsample": (2, 1, 1), "allow_image": True}
+    skelfleet.run(tmp_path / "finer.npy", tmp_path / "coarse", **finer)
+    plain, coarse = ([file.read_bytes() for file in (tmp_path / out).glob("*.shard")] for out in ("plain", "coarse"))
+    assert plain and plain == coarse
+    with pytest.raises(skelfleet.ParameterError, match="axes"):
+        skelfleet.run(volume, axes="xxz", **FLAGS)
+
+
 def test_a_job_is_estimated_run_and_enqueued(volume: Path, tmp_path: Path) -> None:
     assert skelfleet.estimate(volume, **FLAGS)["tasks"] == 2
     assert skelfleet.estimate(size=(1024, 1024, 512), task_seconds=3)["tasks"] == 4
@@ -69,6 +80,7 @@ def test_every_flag_is_a_keyword_with_the_same_effect(volume: Path, tmp_path: Pa
         "vcpus": 3, "speed_factor": 2, "prices": tmp_path / "prices.toml", "sample_sec": 1, "sample_tasks": 1,
         "seed": 3, "threads": 1, "memory_mib": 900, "log_level": "warn", "log_format": "text",
         "masked_edges": True, "allow_noise": True, "exclude_labels": 4, "targets_label": "b",
+        "axes": "xyz", "downsample": (1, 1, 2), "allow_image": True,
     }  # fmt: skip
     manual = subprocess.check_output([COMMAND, "run", "--help"], text=True)
     names = {name.replace("-", "_") for name in re.findall(r"^ +--([a-z-]+)", manual, re.MULTILINE)}

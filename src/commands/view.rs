@@ -85,7 +85,7 @@ async fn volume_of(published: &Skeletons) -> Option<(Format, Store)> {
         Ok(job) => job.spec().source.clone(),
         Err(_) => Source { format: Some(Format::Precomputed), ..Source::new(published.location().parent()?) },
     };
-    let volume = Volume::open(&source).await.ok().filter(|_| source.resolution.is_none())?;
+    let volume = Volume::open(&source).await.ok().filter(|_| source.resolution.is_none() && source.axes.is_none())?;
     let format = Some(volume.info().format).filter(|&format| format != Format::File)?;
     Some((format, Store::open(volume.location()).await.ok()?))
 }

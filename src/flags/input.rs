@@ -12,7 +12,8 @@ use crate::Result;
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Input")]
 pub struct InputFlags {
-    /// The segmentation: a path or URL of a precomputed, Zarr or N5 volume, or of a .npy, .tif or .ckl file
+    /// The segmentation: a path or URL of a precomputed, Zarr or N5 volume, of a folder of slices, or of a file such as
+    /// .h5, .npy, .tif, .nii or .nrrd. An array within an HDF5 or .npz file is FILE/PATH
     #[arg(value_name = "VOLUME", help_heading = None::<&str>)]
     volume: String,
     /// The level of detail to read, by number or by resolution in nm
@@ -21,7 +22,16 @@ pub struct InputFlags {
     /// The size of a voxel at that mip in nm, where the volume has none or a wrong one
     #[arg(long, value_name = "X,Y,Z", value_parser = Source::parse_resolution)]
     resolution: Option<[f64; 3]>,
-    /// Only these voxels along x, at that mip: from MIN up to but not including MAX
+    /// The order of the array's dimensions, such as zyx, where the volume names none or wrong ones
+    #[arg(long, value_name = "ORDER", value_parser = Source::parse_axes)]
+    axes: Option<String>,
+    /// Read a coarser volume than is stored, by these whole factors. Each voxel gets the most common label
+    #[arg(long, value_name = "X,Y,Z", default_value = "1,1,1", value_parser = Source::parse_downsample)]
+    downsample: [u32; 3],
+    /// Take the values of a layer that calls itself an image for labels, as in a mask
+    #[arg(long)]
+    allow_image: bool,
+    /// Only these voxels along x, at that mip and after any downsampling: from MIN up to but not including MAX
     #[arg(long, value_name = "MIN,MAX", value_parser = parse_range, allow_hyphen_values = true)]
     xrange: Option<Range<i64>>,
     /// The same along y
@@ -37,7 +47,14 @@ pub struct InputFlags {
 impl InputFlags {
     /// A request for this input, with defaults for all else.
     pub fn request(&self) -> Result<Request> {
-        let source = Source { mip: self.mip, resolution: self.resolution, ..Source::parse(&self.volume)? };
+        let source = Source {
+            mip: self.mip,
+            resolution: self.resolution,
+            axes: self.axes.clone(),
+            downsample: self.downsample,
+            allow_image: self.allow_image,
+            ..Source::parse(&self.volume)?
+        };
         let ranges = [&self.xrange, &self.yrange, &self.zrange].map(Clone::clone);
         Ok(Request { ranges, labels: self.labels.ids()?, ..Request::new(source) })
     }

@@ -38,6 +38,38 @@ fn a_file_needs_a_resolution_and_gets_its_skeletons_beside_it() {
 }
 
 #[test]
+fn a_job_first_says_how_it_reads_its_volume() {
+    let sandbox = Sandbox::empty();
+    fs::copy(forms().path().join("cremi.hdf"), sandbox.path("cells.hdf")).unwrap();
+    let first_line = |line: &str| {
+        let output = sandbox.command(line).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stderr).unwrap().lines().next().unwrap().to_owned()
+    };
+    assert_eq!(
+        first_line("run cells.hdf/volumes/labels/neuron_ids"),
+        "Reading 70×45×21 voxels (x,y,z) of 16×16×40 nm, stored in the order z,y,x, with their low corner at 0,0,0 nm."
+    );
+    assert!(
+        sandbox.result("cells.hdf.volumes.labels.neuron_ids.skeletons").keys().any(|name| name.ends_with(".shard"))
+    );
+    assert!(first_line("enqueue cells.hdf --queue queue --axes xyz --downsample 1,2,2").starts_with(
+        "Reading 21×23×35 voxels (x,y,z) of 40×32×32 nm, downsampled by 1×2×2, stored in the order x,y,z,"
+    ));
+    sandbox.fails("run cells.hdf --axes xyz", &["its downsample is [1,2,2], not [1,1,1]"]);
+    sandbox.fails("run cells.hdf --axes xxz", &["--axes", "such as zyx"]);
+    sandbox.fails("run cells.hdf --downsample 2,0,1", &["--downsample", "from 1 to 64"]);
+}
+
+#[test]
+fn a_mask_in_an_image_layer_needs_its_flag() {
+    let sandbox = Sandbox::with(&tube());
+    sandbox.edit_json("volume/info", |info| info["type"] = "image".into());
+    sandbox.fails("run volume", &["\"image\"", "--allow-image"]);
+    assert!(sandbox.skeletons("out", "--allow-image").contains_key(&7));
+}
+
+#[test]
 fn a_box_and_a_resolution_apply_to_the_skeletons() {
     let sandbox = Sandbox::with_placed(&tube(), [-50, 0, 0], [16.0, 16.0, 40.0]);
     let skeleton = &sandbox.skeletons("box", "--xrange -40,20 --zrange 5,999 --resolution 100,16,40")[&7];

@@ -68,7 +68,7 @@ fn unsharded_states_its_cost_and_a_label_over_the_limit_is_named() {
     let sandbox = Sandbox::with(&tube());
     let output = sandbox.command("run volume -o out --unsharded --max-cable-length 100").output().unwrap();
     assert!(
-        String::from_utf8_lossy(&output.stderr).starts_with("--unsharded makes one PUT request a label, 196 at most")
+        String::from_utf8_lossy(&output.stderr).contains("\n--unsharded makes one PUT request a label, 196 at most")
     );
     assert!(String::from_utf8_lossy(&output.stdout).contains("vertices: label 7."));
     assert_eq!(sandbox.json("out/report.json")["result"]["uncleaned"], serde_json::json!([7]));

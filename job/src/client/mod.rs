@@ -15,6 +15,8 @@ use crate::{Job, Result, cost_options::check_positive};
 
 /// What a [`Client`] has to tell while it works.
 pub enum Event<'a> {
+    /// A job's volume has been opened, and this is how it will be read.
+    Reading(&'a volume::Info),
     /// A new job has been priced, and is about to be stored or refused.
     Estimated(&'a Estimate),
     /// A job's tasks are about to be run or submitted.

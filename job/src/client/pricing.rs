@@ -47,6 +47,7 @@ impl Client {
     /// Stores a job to run on this machine, or finds it there. It is estimated only if it has a budget or a target.
     pub async fn begin(&self, request: Request, costs: &CostOptions) -> Result<Arc<Job>> {
         let plan = Plan::new(request).await?;
+        self.tell(Event::Reading(plan.volume.info()));
         if costs.budget.is_none() && costs.target.is_none() {
             let additions = plan.additions.clone();
             return self.resume(Job::begin(plan).await?, &additions, None).await;
@@ -58,6 +59,7 @@ impl Client {
     /// the queue's workers rule out.
     pub async fn begin_for(&self, queue: &SharedQueue, request: Request, costs: &CostOptions) -> Result<Arc<Job>> {
         let plan = Plan::new(request).await?;
+        self.tell(Event::Reading(plan.volume.info()));
         queue.check_access(&plan.spec.source.location, &plan.out)?;
         queue.fleet.iter().try_for_each(|(_, fleet)| crate::check_fleet(fleet, &plan))?;
         queue.open().await?;
