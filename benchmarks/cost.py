@@ -28,6 +28,7 @@ PETAVOXEL = {
     "sharded, on x86": "--sharded-input --target fargate-spot-x86",
     "sharded, on Lambda": "--sharded-input --target lambda",
     "sharded, in Google Cloud": "--sharded-input --google-input",
+    "sharded, an update after 1,000 edits": "--sharded-input --edits 1000",
 }
 
 

@@ -97,3 +97,13 @@ pub(crate) fn account_line(account: &Account) -> String {
     }
     line + &account.budget_usd.map_or(String::new(), |budget| format!("; budget {}", dollars(budget))) + "."
 }
+
+/// Prints an estimate in full, or as one line of JSON.
+pub(crate) fn print_estimate(estimate: &Estimate, as_json: bool) -> crate::Result {
+    if as_json {
+        crate::say!("{}", serde_json::to_string(estimate)?);
+    } else {
+        crate::say!("{}", estimate_in_full(estimate).join("\n"));
+    }
+    Ok(())
+}

@@ -21,7 +21,7 @@ pub(crate) fn progress_line(progress: &Progress) -> String {
 /// Says what one file a label will cost, if the job writes those.
 pub(crate) fn state_unsharded_cost(job: &Job) {
     let spec = &job.spec().forge;
-    if job.spec().merge.unsharded {
+    if job.spec().merge.unsharded && job.spec().update.is_none() {
         let objects = spec.geometry.forged.count() / spec.teasar.dust_threshold.saturating_add(1);
         let dollars_a_put =
             cost::Prices::with_overrides("").map_or(0.0, |prices| prices.stores["aws"].put_thousand / 1e3);
@@ -48,6 +48,19 @@ pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
         count(report.forge_tasks, "task"),
         job.location(),
     )];
+    lines.extend(
+        report
+            .spec
+            .graph()
+            .map(|(_, at)| format!("They are the roots of {at}. `skelfleet update` follows later edits.")),
+    );
+    lines.extend(report.update.map(|counts| {
+        let [forged, labels] = [count(counts.forged_tasks, "task"), count(counts.changed_labels, "label")];
+        format!(
+            "The last update forged {forged} again, renamed pieces in {}, and changed {labels}.",
+            HumanCount(counts.renamed_tasks)
+        )
+    }));
     let mut left_out = Vec::new();
     if result.dust_labels > 0 {
         left_out.push(format!("{} under --dust-threshold", count(result.dust_labels, "label")));

@@ -61,7 +61,11 @@ resource "aws_ecs_task_definition" "worker" {
     command     = ["work"]
     essential   = true
     stopTimeout = 120
-    environment = [for name, value in local.environment : { name = name, value = value }]
+    environment = concat(
+      [for name, value in local.environment : { name = name, value = value }],
+      [for server in var.graphene[*] : { name = "SKELFLEET_GRAPHENE_HOST", value = server.host }],
+    )
+    secrets = [for server in var.graphene[*] : { name = "SKELFLEET_GRAPHENE_TOKEN", valueFrom = server.secret_arn }]
     logConfiguration = {
       logDriver = "awslogs"
       options = {

@@ -45,6 +45,16 @@ resource "aws_iam_role_policy" "pull" {
   })
 }
 
+resource "aws_iam_role_policy" "token" {
+  count = length(var.graphene[*])
+  name  = "token"
+  role  = aws_iam_role.launcher[0].name
+  policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = ["secretsmanager:GetSecretValue"], Resource = [var.graphene.secret_arn] }]
+  })
+}
+
 resource "aws_iam_role_policy" "logs" {
   name = "logs"
   role = local.on_fargate ? aws_iam_role.launcher[0].name : aws_iam_role.worker.name

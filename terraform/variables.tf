@@ -108,6 +108,17 @@ variable "image" {
   default     = null
 }
 
+variable "graphene" {
+  description = "Fargate: the one Graphene host that workers may send a token to, and the ARN of the secret in Secrets Manager that holds only that token."
+  type        = object({ host = string, secret_arn = string })
+  default     = null
+
+  validation {
+    condition     = var.graphene == null || var.target == "fargate"
+    error_message = "Lambda cannot pass a secret to a function, so Graphene needs the fargate target."
+  }
+}
+
 variable "lambda_zip" {
   description = "Lambda: the path of the archive that infra/lambda/package.sh made for this architecture."
   type        = string

@@ -7,21 +7,26 @@ use tasks::{Phase, timing::WATCH_INTERVAL};
 
 use crate::KEYS_A_PAGE;
 use crate::advice::advise;
-use crate::{Error, Estimate, Layout, PhaseLoad, Requests, Sample, Scenario, Workload};
+use crate::update::hit;
+use crate::{Edited, Error, Estimate, Layout, PhaseLoad, Requests, Sample, Scenario, Whole, Workload};
 
 /// The same task's CPU time varies by about this share from run to run.
 const TIMING_ERROR: f64 = 0.08;
 /// A task reads its chunks of a sharded volume in up to 32 ranges, after two indexes of each of eight shards.
 const SHARDED_GETS: (f64, f64) = (32.0, 16.0);
 /// CPU seconds that no sample measures: the queue, the markers and the files of one task...
-const TASK_SECONDS: f64 = 0.002;
+pub(crate) const TASK_SECONDS: f64 = 0.002;
 /// ...starting the program, and writing the report...
 const JOB_SECONDS: f64 = 0.03;
 /// ...unpacking, sorting and packing a byte of records...
-const REGROUP_SECONDS: f64 = 12e-9;
+pub(crate) const REGROUP_SECONDS: f64 = 12e-9;
 /// ...a record's row in a `.spatial` file, and its rows in the index.
 const SPATIAL_SECONDS: f64 = 1e-6;
 const INDEX_SECONDS: f64 = 1.1e-6;
+/// In cortex, the merge takes this share of the forge's time.
+pub(crate) const MERGE_SHARE: f64 = 0.1;
+/// In a what-if, an edited neuron crosses this many cutouts, is changed in this many, and has this many times the vertices of an average piece in each.
+const EDITED_NEURON: [f64; 3] = [300.0, 3.0, 10.0];
 /// A record's bytes in a merge task's own file, in a `.spatial` file and in the index.
 const SUMMARY_BYTES: f64 = 40.0;
 const SPATIAL_BYTES: f64 = 60.0;
@@ -73,6 +78,8 @@ pub struct WhatIf {
     pub task_seconds: f64,
     /// Whether it lies in Google Cloud, and not beside the fleet.
     pub in_google_cloud: bool,
+    /// With this, it is not the job that is priced, but an update after this many edits.
+    pub edits: Option<u32>,
 }
 
 impl WhatIf {
@@ -143,11 +150,30 @@ impl Forecast {
             fragment_bytes: cubes * 2e6,
             unpacked_bytes: cubes * 2.8e6,
             records: cubes * 6500.0,
-            merge_seconds: forge_seconds * 0.1,
+            merge_seconds: forge_seconds * MERGE_SHARE,
             skeletons: cubes * 5000.0,
             skeleton_bytes: cubes * 10e6,
         };
-        Self { workload: totals.workload(&layout, settings), layout }
+        let workload = totals.workload(&layout, settings);
+        let Some(edits) = what_if.edits.map(f64::from) else { return Self { workload, layout } };
+        let whole = Whole {
+            task_seconds: forge_seconds / tasks,
+            task_input: workload.phases[0].input * tasks.recip(),
+            fragment_bytes: totals.fragment_bytes / tasks,
+            shards: f64::from(1 << totals.plan(&layout, settings).sharding.shard_bits),
+            skeletons: totals.skeletons,
+            skeleton_bytes: totals.skeleton_bytes,
+            index_bytes: totals.records * INDEX_BYTES,
+        };
+        let [crossed, changed, weight] = EDITED_NEURON;
+        let edited = Edited {
+            tasks: hit(tasks, edits * crossed),
+            forged_tasks: hit(tasks, edits * changed),
+            // A merge retires two labels and makes one, and a split does the opposite.
+            labels: 3.0 * edits,
+            share: (edits * crossed * weight / totals.records).min(1.0),
+        };
+        Self::of_update(layout, settings, whole, edited)
     }
 }
 
@@ -157,13 +183,20 @@ pub fn merge_step(phase: Phase) -> Option<Step> {
 }
 
 impl Totals {
-    /// Makes the plan that the merge would make, and counts what each of its tasks reads and writes.
-    fn workload(&self, layout: &Layout, settings: &Settings) -> Workload {
-        let geometry = &layout.geometry;
-        let (forges, stored, records) = (geometry.task_count(), self.fragment_bytes.max(1.0), self.records);
+    /// The plan that the merge would make.
+    fn plan(&self, layout: &Layout, settings: &Settings) -> merge::Plan {
+        let (forges, stored) = (layout.geometry.task_count(), self.fragment_bytes.max(1.0));
         let sizes = vec![(stored / forges as f64).ceil() as u64; forges as usize];
-        let forged = FragmentSizes { sizes, expansion: self.unpacked_bytes / stored, records_a_byte: records / stored };
-        let plan = merge::Plan::new(&forged, settings);
+        merge::Plan::new(
+            &FragmentSizes { sizes, expansion: self.unpacked_bytes / stored, records_a_byte: self.records / stored },
+            settings,
+        )
+    }
+
+    /// Counts what each task of that plan reads and writes.
+    fn workload(&self, layout: &Layout, settings: &Settings) -> Workload {
+        let (geometry, plan) = (&layout.geometry, self.plan(layout, settings));
+        let (forges, stored, records) = (geometry.task_count(), self.fragment_bytes.max(1.0), self.records);
         let count = |phase| match merge_step(phase) {
             Some(step) => plan.task_count(step).into(),
             None if phase == Phase::Forge => forges,
@@ -172,12 +205,9 @@ impl Totals {
         let [n, groups, merges, spatials] =
             [Phase::Forge, Phase::Regroup, Phase::Merge, Phase::Spatial].map(|phase| count(phase) as f64);
         let (summaries, index_bytes) = (records * SUMMARY_BYTES, records * INDEX_BYTES);
-        let files = if settings.unsharded { self.skeletons } else { f64::from(1 << plan.sharding.shard_bits) };
+        let shards = f64::from(1 << plan.sharding.shard_bits);
+        let files = if settings.unsharded { self.skeletons } else { shards };
         let cells = Cells(geometry).count() as f64;
-        // The plan lists the volume, to see that it has not changed.
-        let chunks = Layout { geometry: Geometry { shape: geometry.size, ..*geometry }, ..*layout }.chunks_read();
-        let listing =
-            Requests { lists: if layout.sharded { 1.0 } else { (chunks / KEYS_A_PAGE).ceil() }, ..Requests::default() };
         // A section takes a second request unless it came with its file's table.
         let section = if summaries / merges > 32e3 { 2.0 } else { 1.0 };
         let slices = if groups > 0.0 { merges * (groups + section) } else { n };
@@ -191,13 +221,15 @@ impl Totals {
                 }
                 Phase::Regroup => (self.unpacked_bytes * REGROUP_SECONDS, [n, 0.0, 0.0], [stored; 2]),
                 Phase::Collate => (0.0, [groups, 0.0, 0.0], [40.0 * groups * merges; 2]),
-                Phase::Merge => (self.merge_seconds, [slices, files, 0.0], [stored, self.skeleton_bytes + summaries]),
+                Phase::Merge => {
+                    (self.merge_seconds, [slices, files + shards, 0.0], [stored, self.skeleton_bytes + summaries])
+                }
                 Phase::Spatial => (
                     records * SPATIAL_SECONDS,
                     [spatials * merges * section, cells, 0.0],
                     [summaries / 2.0, records * SPATIAL_BYTES + summaries / 2.0],
                 ),
-                Phase::Publish => (0.0, [2.0 + merges * (1.0 + section), 1.0, 2.0], [0.0; 2]),
+                Phase::Publish => (0.0, [2.0 + merges * (1.0 + section), 2.0, 2.0], [0.0; 2]),
                 Phase::Index => (
                     records * INDEX_SECONDS,
                     [(spatials + merges) * section, (index_bytes / 16e6).floor(), 0.0],
@@ -225,7 +257,7 @@ impl Totals {
                 requests_at_once: if phase == Phase::Plan { merge::NOTES_IN_FLIGHT as u32 } else { 0 },
                 input: match phase {
                     Phase::Forge => input,
-                    Phase::Plan => listing,
+                    Phase::Plan => layout.listing(),
                     _ => Requests::default(),
                 },
                 output: Requests { gets: gets + checks, puts: puts + tasks, lists, bytes_read, bytes_written },

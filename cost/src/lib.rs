@@ -14,6 +14,7 @@ mod overhead;
 mod prices;
 mod sample;
 mod schedule;
+mod update;
 mod workload;
 
 pub use account::{Account, Billing, Expected};
@@ -23,6 +24,7 @@ pub use forecast::{Forecast, Trial, WhatIf, merge_step};
 pub use prices::{Error, Place, Prices, StorePrices, Target};
 pub use sample::{Sample, Total};
 pub use schedule::Schedule;
+pub use update::{Edited, Whole};
 pub use workload::{Layout, PhaseLoad, Requests, Sampled, Workload};
 
 const HOUR: f64 = 3600.0;

@@ -121,6 +121,13 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// The requests to list the volume, and so to see that it has not changed.
+    pub(crate) fn listing(&self) -> Requests {
+        let geometry = fragment::Geometry { shape: self.geometry.size, ..self.geometry };
+        let pages = (Self { geometry, ..*self }.chunks_read() / crate::KEYS_A_PAGE).ceil();
+        Requests { lists: if self.sharded { 1.0 } else { pages }, ..Requests::default() }
+    }
+
     /// The chunks that all tasks touch together. Each task reads one more voxel on its high sides.
     pub fn chunks_read(&self) -> f64 {
         let along = |axis: usize| {

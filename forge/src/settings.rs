@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use cutout::Cutout;
+use cutout::{Cutout, GlobalBox, VolumeBox};
 use fragment::Geometry;
 use machine::MIB;
+use mapping::{Rule, Unmapped};
 use morphology::Filling;
 use serde::{Deserialize, Serialize};
 use teasar::Params;
 
-use crate::Targets;
+use crate::{Chunks, Targets};
 
 /// How many voxels beyond its task a cross-section is followed.
 const SECTION_MARGIN: i32 = 512;
@@ -30,6 +31,12 @@ pub struct Settings {
     pub exclude_labels: Arc<[u64]>,
     /// The points that the skeletons must reach.
     pub targets: Option<Targets>,
+    /// How stored ids become labels, unless they are labels already.
+    #[serde(default)]
+    pub mapping: Option<Rule>,
+    /// The chunks in which `labels` lie, if that is known. No other is read.
+    #[serde(default)]
+    pub only_chunks: Option<Chunks>,
 }
 
 /// What a job may do besides tracing. All is off by default.
@@ -43,6 +50,13 @@ pub struct Extras {
     pub dust_global: bool,
     /// Over how many vertices the normal of a cross-section is averaged. With 0, none is measured.
     pub cross_section: u32,
+}
+
+impl Extras {
+    /// Whether a label's voxels may depend on those of others.
+    pub fn has_repairs(&self) -> bool {
+        self.fill_holes != Filling::default() || self.fix_avocados
+    }
 }
 
 /// What a job goes on with that would otherwise stop it. None changes a fragment that is made without it.
@@ -62,6 +76,27 @@ impl Settings {
     pub fn is_traced(&self, label: u64) -> bool {
         self.labels.as_ref().is_none_or(|labels| labels.binary_search(&label).is_ok())
             && self.exclude_labels.binary_search(&label).is_err()
+    }
+
+    /// What the job was told to do with an id that has no object.
+    pub fn unmapped(&self) -> Option<Unmapped> {
+        self.mapping.as_ref()?.unmapped
+    }
+
+    /// The tasks that have anything to read, in order.
+    pub fn tasks(&self) -> Vec<u32> {
+        match &self.only_chunks {
+            Some(chunks) => chunks.tasks(&self.geometry).into_iter().collect(),
+            None => (0..self.geometry.task_count() as u32).collect(),
+        }
+    }
+
+    /// The parts of a box that the job reads.
+    pub fn boxes_read(&self, region: GlobalBox) -> Vec<GlobalBox> {
+        let Some(chunks) = &self.only_chunks else { return vec![region] };
+        let first = std::array::from_fn(|axis| (region.inclusive_min[axis] - self.geometry.voxel_offset[axis]) as i32);
+        let boxes = chunks.within(VolumeBox::new(first, region.shape()), &self.geometry);
+        boxes.into_iter().map(|voxels| self.geometry.global(voxels)).collect()
     }
 
     /// How many voxels beyond its cutout a task may read.
@@ -84,8 +119,7 @@ impl Settings {
             morphology::fix_avocados(&mut cutout, self.geometry.resolution, self.teasar.soma_detect);
         }
         if self.labels.is_some() || !self.exclude_labels.is_empty() {
-            let mut known = foldhash::HashMap::default();
-            cutout.retain(|label| *known.entry(label).or_insert_with(|| self.is_traced(label)));
+            cutout.retain(|label| self.is_traced(label));
         }
         Some(cutout).filter(|cutout| !cutout.is_background())
     }

@@ -1,10 +1,12 @@
 //! Points that the skeletons must reach.
 
-use std::{array::from_fn, fmt::Write, sync::Arc};
+use std::array::from_fn;
 
 use cutout::{Cutout, VolumeBox, VolumeVoxel, spans};
 use fragment::Geometry;
 use serde::{Deserialize, Serialize};
+
+use crate::numbers::Numbers;
 
 /// A point is moved to the label that it names by up to this many nanometres along each axis...
 const FARTHEST_MOVE: f64 = 300.0;
@@ -44,35 +46,6 @@ pub struct Targets {
     /// See [`Points::labels`].
     #[serde(default)]
     labels: Numbers,
-}
-
-/// In a file, the differences between them in hexadecimal.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-struct Numbers(Arc<[u64]>);
-
-impl From<Numbers> for String {
-    fn from(numbers: Numbers) -> Self {
-        let (mut text, mut last) = (String::new(), 0);
-        for &number in numbers.0.iter() {
-            write!(text, "{:x} ", number.wrapping_sub(std::mem::replace(&mut last, number)))
-                .expect("memory takes every write");
-        }
-        text
-    }
-}
-
-impl TryFrom<String> for Numbers {
-    type Error = std::num::ParseIntError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let mut number = 0_u64;
-        let numbers = text.split_whitespace().map(|step| {
-            number = number.wrapping_add(u64::from_str_radix(step, 16)?);
-            Ok(number)
-        });
-        numbers.collect::<Result<_, _>>().map(Self)
-    }
 }
 
 impl Targets {

@@ -4,17 +4,16 @@ use std::sync::{Arc, atomic::AtomicUsize};
 use std::time::Instant;
 
 use cutout::{GlobalVoxel, VolumeBox};
-use fragment::Fragment;
+use fragment::container::Section;
 use machine::Machine;
 use morphology::sections::Sections;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use skeleton::Piece;
 use store::Counts;
 use teasar::{Params, Skeletonizer};
-use volume::{Contact, Scope, Volume};
+use volume::Scope;
 
-use crate::{Settings, Waivers, sections::Sectioning};
+use crate::{Download, Earlier, Input, Notes, Settings, Waivers, packing::Packing, sections::Sectioning};
 
 /// Why a cutout gave no fragment.
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +21,9 @@ pub enum Error {
     /// The segmentation cannot be read.
     #[error(transparent)]
     Volume(#[from] volume::Error),
+    /// Its ids cannot be mapped.
+    #[error(transparent)]
+    Mapping(#[from] mapping::Error),
     /// The skeletonizer refused.
     #[error(transparent)]
     Teasar(#[from] teasar::Error),
@@ -34,28 +36,6 @@ pub enum Error {
     Noise(GlobalVoxel),
 }
 
-/// What a forge task writes into its fragment about what it read. No skeleton depends on it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Notes {
-    /// See [`volume::Fetched::version`].
-    pub input_version: Option<u64>,
-    /// The faces of absent chunks that tissue touches.
-    pub contacts: Vec<Contact>,
-    /// The chunks of its cutout that exist.
-    pub present_chunks: u64,
-    /// The absent chunks that start in its own voxels.
-    pub absent_chunks: u64,
-    /// Whether any voxel had a label that was asked for.
-    pub has_labels: bool,
-    /// The points of `--targets` that it found a label for, or `None` in a fragment of version 1.
-    pub placed_targets: Option<u64>,
-    /// In version 1, the points that it found none for.
-    pub stray_targets: u64,
-    /// The objects that are noise, and so were traced coarsely or left out.
-    pub noisy_objects: u64,
-}
-
 /// A forge task's result, not yet stored.
 #[derive(Debug)]
 pub struct Forged {
@@ -63,14 +43,16 @@ pub struct Forged {
     pub fragment: Vec<u8>,
     /// The requests for its chunks.
     pub requests: Counts,
+    /// The bytes that it held while it waited for a core.
+    pub waiting_bytes: u64,
     /// The seconds that it took to download, to decode and to skeletonize.
     pub seconds: [f64; 3],
 }
 
 /// A cutout's pieces: done, or waiting for their cross-sections.
 enum Traced {
-    Packed(Fragment),
-    Unmeasured(Box<Sectioning>, Vec<Piece>),
+    Packed(Vec<u8>),
+    Unmeasured(Box<(Sectioning, Vec<Piece>, Packing, Notes)>),
 }
 
 /// Runs forge tasks on one machine.
@@ -93,13 +75,14 @@ impl Forge {
         self.machine.threads.compute(|_| drop(idle)).await;
     }
 
-    /// Downloads and skeletonizes one cutout. Dropping the future cancels it.
+    /// Downloads and skeletonizes one cutout, which in an update has an `earlier` fragment. Dropping the future cancels it.
     pub async fn run(
         &self,
         settings: &Arc<Settings>,
-        volume: &Volume,
+        input: &Input,
         task: u32,
         waivers: Waivers,
+        earlier: Option<&Earlier>,
     ) -> Result<Forged, Error> {
         let (geometry, bytes) = (settings.geometry, settings.task_memory());
         let task_box = geometry.task_box(task);
@@ -110,24 +93,28 @@ impl Forge {
             near.iter().map(|it| it.around).filter(|&around| !voxels.encloses(around)).reduce(VolumeBox::union);
 
         let started = Instant::now();
-        let fetched = volume.fetch(geometry.global(voxels)).await?;
-        let (mut requests, mut fetched_beyond) = (fetched.counts, None);
+        let read = |voxels| input.download(&self.machine, settings, geometry.global(voxels));
+        let (fetched, mut fetched_beyond) = (read(voxels).await?, None);
+        let (mut requests, waiting_bytes, decode_early) = (fetched.counts, fetched.bytes, fetched.seconds);
         if let Some(beyond) = beyond {
-            requests += fetched_beyond.insert(volume.fetch(geometry.global(beyond)).await?).counts;
+            requests += fetched_beyond.insert(read(beyond).await?).counts;
         }
-        let download = started.elapsed().as_secs_f64();
+        let download = started.elapsed().as_secs_f64() - decode_early;
 
-        let (settings, idle, info) = (settings.clone(), self.idle_skeletonizers.clone(), volume.info().clone());
+        let has_known_id = fetched.ids.as_ref().is_some_and(|ids| ids.has_known());
+        let ids = fetched.ids.clone().filter(|_| settings.only_chunks.is_none());
+        let packing = Packing { task, task_box, ids, earlier: earlier.map(|earlier| earlier.records.clone()) };
+        let (settings, idle, info) = (settings.clone(), self.idle_skeletonizers.clone(), input.volume.info().clone());
         let compute = self.machine.compute(bytes, move |is_cancelled| {
-            let (started, absent, own_globally) = (Instant::now(), fetched.absent_chunks(), geometry.global(own));
-            let (input_version, present_chunks, stored) =
-                (fetched.version, fetched.present_chunks(), fetched.decode()?);
+            let (started, absent, own_globally) = (Instant::now(), fetched.absent.clone(), geometry.global(own));
+            let (input_version, present_chunks) = (fetched.version, fetched.present_chunks);
+            let stored = fetched.labels_between(task_box.seams)?;
             let is_traced = |label| settings.is_traced(label);
             let contacts: Vec<_> = stored.iter().flat_map(|it| absent.contacts(it, own_globally, is_traced)).collect();
             if !waivers.fill_missing && !waivers.masked_edges {
                 volume::find_cut(&contacts, &info, Scope::Task).map_or(Ok(()), Err)?;
             }
-            let beyond = beyond.zip(fetched_beyond.map(volume::Fetched::decode).transpose()?.flatten());
+            let beyond = beyond.zip(fetched_beyond.map(Download::labels).transpose()?.flatten());
             let placed = near.iter().filter_map(|target| {
                 let (voxels, labels) = match voxels.encloses(target.around) {
                     true => (voxels, stored.as_ref()?),
@@ -139,7 +126,7 @@ impl Forge {
             drop(beyond);
             let cutout = stored.and_then(|stored| settings.prepare(stored));
             targets.retain(|&at| cutout.as_ref().is_some_and(|it| it.id_at(at) != 0));
-            let (has_labels, decode) = (cutout.is_some(), started.elapsed().as_secs_f64());
+            let (has_labels, decode) = (cutout.is_some(), decode_early + started.elapsed().as_secs_f64());
 
             let (started, extras) = (Instant::now(), settings.extras);
             let (mut pieces, noisy_objects) = (Vec::new(), AtomicUsize::new(0));
@@ -165,19 +152,6 @@ impl Forge {
                     error => error.into(),
                 })?;
             }
-            let traced = match cutout.filter(|_| extras.cross_section > 0) {
-                Some(cutout) => {
-                    let skeletons: Vec<_> = pieces.iter().map(|piece| (piece.label, &piece.skeleton)).collect();
-                    let first = task_box.voxels.inclusive_min;
-                    let seams: Vec<_> = task_box.faces(true).map(|(axis, at)| (axis, at - first[axis])).collect();
-                    let survey = Sections::new(geometry.resolution, &skeletons, extras.cross_section, &seams);
-                    Traced::Unmeasured(
-                        Box::new(Sectioning { survey, cutout, origin: own_globally.inclusive_min, settings }),
-                        pieces,
-                    )
-                }
-                None => Traced::Packed(Fragment::new(task, &task_box, &pieces)),
-            };
             let notes = Notes {
                 input_version,
                 contacts,
@@ -185,24 +159,36 @@ impl Forge {
                 absent_chunks: absent.count_in(own_globally),
                 has_labels,
                 placed_targets: Some(targets.len() as u64),
-                stray_targets: 0,
                 noisy_objects: noisy_objects.into_inner() as u64,
+                has_known_id,
+                ..Notes::default()
             };
-            Ok::<_, Error>((traced, notes, [download, decode, started.elapsed().as_secs_f64()]))
+            let traced = match cutout.filter(|_| extras.cross_section > 0) {
+                Some(cutout) => {
+                    let skeletons: Vec<_> = pieces.iter().map(|piece| (piece.label, &piece.skeleton)).collect();
+                    let first = task_box.voxels.inclusive_min;
+                    let seams: Vec<_> = task_box.faces(true).map(|(axis, at)| (axis, at - first[axis])).collect();
+                    let survey = Sections::new(geometry.resolution, &skeletons, extras.cross_section, &seams);
+                    let sectioning = Sectioning { survey, cutout, origin: own_globally.inclusive_min, settings };
+                    Traced::Unmeasured(Box::new((sectioning, pieces, packing, notes)))
+                }
+                None => Traced::Packed(packing.pack(Section::of_pieces(&pieces, &task_box), notes)),
+            };
+            Ok::<_, Error>((traced, [download, decode, started.elapsed().as_secs_f64()]))
         });
-        let (traced, notes, mut seconds) = compute.await?;
+        let (traced, mut seconds) = compute.await?;
         let fragment = match traced {
             Traced::Packed(fragment) => fragment,
-            Traced::Unmeasured(sectioning, mut pieces) => {
-                let (sections, took) = sectioning.run(&self.machine, volume, &mut requests).await?;
+            Traced::Unmeasured(unmeasured) => {
+                let (sectioning, mut pieces, packing, notes) = *unmeasured;
+                let (sections, took) = sectioning.run(&self.machine, input, &mut requests).await?;
                 seconds[2] += took;
                 for (piece, sections) in pieces.iter_mut().zip(sections) {
                     piece.marks.areas = sections.iter().map(|section| section.area).collect();
                 }
-                self.machine.compute(bytes, move |_| Fragment::new(task, &task_box, &pieces)).await
+                self.machine.compute(bytes, move |_| packing.pack(Section::of_pieces(&pieces, &task_box), notes)).await
             }
         };
-        let fragment = fragment.with_notes(&serde_json::to_vec(&notes).expect("notes are plain data"));
-        Ok(Forged { fragment, requests, seconds })
+        Ok(Forged { fragment, requests, waiting_bytes, seconds })
     }
 }

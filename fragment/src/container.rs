@@ -5,6 +5,8 @@
 
 use libdeflater::crc32;
 use serde::{Deserialize, Serialize};
+use skeleton::Piece;
+use skeleton::packed::{Record, TaskBox};
 use store::{Bytes, Compression, Store};
 
 const MAGIC: [u8; 4] = *b"SKFL";
@@ -48,6 +50,13 @@ pub struct Section {
 }
 
 impl Section {
+    /// The records of pieces that are in the cutout's own voxel indices.
+    pub fn of_pieces(pieces: &[Piece], task_box: &TaskBox) -> Self {
+        let mut records = Self { bytes: Vec::new(), items: pieces.len() as u64 };
+        pieces.iter().for_each(|piece| Record::pack(piece, task_box, &mut records.bytes));
+        records
+    }
+
     /// Adds a record.
     pub fn push(&mut self, item: &impl Serialize) {
         skeleton::packed::put(item, &mut self.bytes);
@@ -115,12 +124,13 @@ pub fn encode(task: u32, sections: Vec<Section>) -> Vec<u8> {
     file
 }
 
-/// Reads the table at the start of `file`, which `task` must have written with this many sections.
+/// Reads the table at the start of `file`, which `task` must have written with this many sections, or one more.
 pub fn table(file: &[u8], task: u32, sections: usize) -> Result<Vec<SectionEntry>, Fault> {
-    let &[magic, version, writer, _] = file.as_chunks().0.first_chunk().ok_or(CUT_OFF)?;
+    let &[magic, version, writer, count] = file.as_chunks().0.first_chunk().ok_or(CUT_OFF)?;
     if magic != MAGIC {
         return Err(Fault::Damaged("it is not one of skelfleet's files"));
     }
+    let sections = sections + usize::from(u32::from_le_bytes(count) as usize == sections + 1);
     let table = file.get(..table_size(sections)).and_then(<[u8]>::split_last_chunk);
     let (table, checksum) = table.ok_or(CUT_OFF)?;
     let has_checksum =

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use cutout::{GlobalBox, GlobalVoxel, VolumeBox, VolumeVoxel};
+use cutout::{Bounds, GlobalBox, GlobalVoxel, VolumeBox, VolumeVoxel};
 use serde::{Deserialize, Serialize};
 use skeleton::{Point, packed::TaskBox};
 
@@ -82,9 +82,33 @@ impl Geometry {
         let (grid, steps) = (self.task_grid(), self.shape.map(|side| margin.cast_unsigned().div_ceil(side)));
         let first = from_fn(|axis| self.index_of(task)[axis].saturating_sub(steps[axis]));
         let end = from_fn(|axis| grid[axis].min(self.index_of(task)[axis] + steps[axis] + 1));
-        cutout::Bounds { inclusive_min: first, exclusive_max: end }
-            .points()
-            .map(move |[x, y, z]| x + grid[0] * (y + grid[1] * z))
+        self.numbered(Bounds { inclusive_min: first, exclusive_max: end })
+    }
+
+    /// The tasks whose cutouts have any of these voxels.
+    pub fn tasks_with(&self, voxels: VolumeBox) -> impl Iterator<Item = u32> + use<> {
+        let voxels = Some(voxels.intersection(self.forged)).filter(|voxels| !voxels.is_empty());
+        let places = voxels.map(|voxels| Bounds {
+            inclusive_min: self.place_of(voxels.inclusive_min.map(|at| at - 1)),
+            exclusive_max: self.place_of(voxels.exclusive_max.map(|at| at - 1)).map(|place| place + 1),
+        });
+        self.numbered(places.unwrap_or_default())
+    }
+
+    /// The task that has a voxel among its own, or else the nearest one.
+    pub fn task_of(&self, voxel: VolumeVoxel) -> u32 {
+        number(self.place_of(voxel), self.task_grid())
+    }
+
+    fn place_of(&self, voxel: VolumeVoxel) -> [u32; 3] {
+        let steps = |axis: usize| voxel[axis].saturating_sub(self.forged.inclusive_min[axis]).max(0).cast_unsigned();
+        let grid = self.task_grid();
+        from_fn(|axis| (steps(axis) / self.shape[axis]).min(grid[axis] - 1))
+    }
+
+    fn numbered(&self, places: Bounds<u32>) -> impl Iterator<Item = u32> + use<> {
+        let grid = self.task_grid();
+        places.points().map(move |place| number(place, grid))
     }
 
     fn index_of(&self, task: u32) -> [u32; 3] {
@@ -103,6 +127,10 @@ impl Geometry {
     }
 }
 
+fn number([x, y, z]: [u32; 3], grid: [u32; 3]) -> u32 {
+    x + grid[0] * (y + grid[1] * z)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -117,6 +145,12 @@ mod tests {
             let mut counted: Vec<_> = tasks.flat_map(|task| task.own_voxels().points()).collect();
             counted.sort_unstable_by_key(|&[x, y, z]| [z, y, x]);
             assert_eq!(counted, forged.points().collect::<Vec<_>>());
+
+            let owns = |voxel| geometry.task_box(geometry.task_of(voxel)).own_voxels().contains(voxel);
+            assert!(forged.points().all(owns));
+            let voxels = VolumeBox::new(from_fn(|_| random.i32(-2..12)), from_fn(|_| random.usize(1..6)));
+            let has_any = |task: &u32| !geometry.task_box(*task).voxels.intersection(voxels).is_empty();
+            assert!(geometry.tasks_with(voxels).eq((0..geometry.task_count() as u32).filter(has_any)));
         }
     }
 

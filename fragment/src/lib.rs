@@ -1,6 +1,6 @@
 //! What passes from the forge to the merge: how the volume is cut into tasks, and the file that each task leaves.
 //!
-//! That file, a fragment, has one section of records, and then the task's notes.
+//! That file, a fragment, has a section of records, one of stored ids if those were mapped, and then the task's notes.
 
 pub mod container;
 mod geometry;
@@ -8,8 +8,8 @@ mod geometry;
 use container::{CHECKSUM, CUT_OFF, Fault, Section};
 pub use geometry::Geometry;
 use libdeflater::crc32;
+use serde::{Deserialize, Serialize};
 use skeleton::Piece;
-use skeleton::packed::Record;
 pub use skeleton::packed::TaskBox;
 use store::Bytes;
 
@@ -23,9 +23,12 @@ pub struct Fragment(Vec<u8>);
 impl Fragment {
     /// Packs pieces that are in the cutout's own voxel indices.
     pub fn new(task: u32, task_box: &TaskBox, pieces: &[Piece]) -> Self {
-        let mut records = Section { bytes: Vec::new(), items: pieces.len() as u64 };
-        pieces.iter().for_each(|piece| Record::pack(piece, task_box, &mut records.bytes));
-        Self(container::encode(task, vec![records]))
+        Self::of_sections(task, Section::of_pieces(pieces, task_box), None)
+    }
+
+    /// Compresses records, and the cutout's stored ids if there are any to keep.
+    pub fn of_sections(task: u32, records: Section, stored_ids: Option<Section>) -> Self {
+        Self(container::encode(task, std::iter::once(records).chain(stored_ids).collect()))
     }
 
     /// The file's bytes, with notes on what the task read.
@@ -41,10 +44,16 @@ impl Fragment {
 
 /// Checks a whole file, and returns its records and its notes.
 pub fn decode(file: &Bytes, task: u32) -> Result<(Bytes, Vec<u8>), Fault> {
-    let extent = container::table(file, task, 1)?[0];
-    let stored = extent.within(file).ok_or(CUT_OFF)?;
-    let trailer = &file[(extent.start + extent.size) as usize..];
-    Ok((extent.unpack(&stored)?, notes(trailer)?.to_vec()))
+    let table = container::table(file, task, 1)?;
+    let last = table[table.len() - 1];
+    let trailer = file.get(last.start.saturating_add(last.size) as usize..).ok_or(CUT_OFF)?;
+    Ok((table[0].unpack(&table[0].within(file).ok_or(CUT_OFF)?)?, notes(trailer)?.to_vec()))
+}
+
+/// The section of stored ids in a whole file, which is empty if it has none.
+pub fn stored_ids(file: &Bytes, task: u32) -> Result<Bytes, Fault> {
+    let section = container::table(file, task, 1)?.get(1).copied();
+    section.map_or(Ok(Bytes::new()), |section| section.unpack(&section.within(file).ok_or(CUT_OFF)?))
 }
 
 /// The notes in a file's end. It fails for the last [`TRAILER_SIZE`] bytes of a file whose notes are longer.
@@ -54,12 +63,35 @@ pub fn notes(trailer: &[u8]) -> Result<&[u8], Fault> {
     trailer[8..].get(..length as usize).filter(|notes| crc32(notes) == checksum).ok_or(CHECKSUM)
 }
 
-/// The name of a task's file within the folder of fragments.
-pub fn key(task: u32) -> String {
-    format!("{task}.frag")
+/// Which file holds a task's fragment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Name {
+    /// The task.
+    pub task: u32,
+    /// The number of the update that wrote it, or 0.
+    pub update: u32,
 }
 
-/// The task that a file of this name belongs to.
-pub fn task_of(key: &str) -> Option<u32> {
-    key.strip_suffix(".frag")?.parse().ok().filter(|&task| self::key(task) == key)
+impl Name {
+    /// The fragment that a task writes before any update.
+    pub fn first(task: u32) -> Self {
+        Self { task, update: 0 }
+    }
+
+    /// The folder of an update's fragments, within that of all.
+    pub fn folder(update: u32) -> String {
+        if update == 0 { String::new() } else { format!("{update}/") }
+    }
+
+    /// Its key within the folder of fragments.
+    pub fn key(self) -> String {
+        format!("{}{}.frag", Self::folder(self.update), self.task)
+    }
+
+    /// The name that has this key.
+    pub fn parse(key: &str) -> Option<Self> {
+        let (update, file) = key.split_once('/').unwrap_or(("0", key));
+        let name = Self { task: file.strip_suffix(".frag")?.parse().ok()?, update: update.parse().ok()? };
+        Some(name).filter(|name| name.key() == key)
+    }
 }

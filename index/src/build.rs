@@ -4,6 +4,7 @@ use std::path::Path;
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, params};
+use skeleton::Label;
 
 use crate::{APPLICATION_ID, Entry, Error, Result, SpatialFile, VERSION, boxes, stored};
 
@@ -23,6 +24,7 @@ pub struct Builder {
     skeletons: Rows<12>,
     lookups: Rows<2>,
     uncommitted: usize,
+    is_edit: bool,
 }
 
 impl Builder {
@@ -39,6 +41,29 @@ impl Builder {
         }
     }
 
+    /// Opens a copy of a finished index, to remove and add rows in any order. It cannot be resumed.
+    pub fn edit(path: &Path) -> Result<Self> {
+        crate::Index::open(path)?;
+        Ok(Self { last_file: None, last_label: None, is_edit: true, ..Self::resume(path)? })
+    }
+
+    /// Removes a label's rows.
+    pub fn remove_entry(&mut self, label: Label) -> Result<()> {
+        self.remove(&["skeletons WHERE label", "file_lookup WHERE label"], stored(label))
+    }
+
+    /// Removes a `.spatial` file's rows.
+    pub fn remove_file(&mut self, id: u64) -> Result<()> {
+        self.remove(&["index_files WHERE id", "file_bounds WHERE fid", "file_boxes WHERE fid"], id.cast_signed())
+    }
+
+    fn remove(&mut self, columns: &[&str], value: i64) -> Result<()> {
+        for column in columns {
+            self.connection.prepare_cached(&format!("DELETE FROM {column} = ?"))?.execute([value])?;
+        }
+        Ok(())
+    }
+
     fn resume(path: &Path) -> Result<Self> {
         let connection = Connection::open(path)?;
         connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = NORMAL; BEGIN")?;
@@ -53,6 +78,7 @@ impl Builder {
             skeletons: Rows::new("skeletons"),
             lookups: Rows::new("file_lookup"),
             uncommitted: 0,
+            is_edit: false,
         })
     }
 
@@ -99,7 +125,7 @@ impl Builder {
 
     /// Marks the index as whole, and closes it.
     pub fn finish(mut self) -> Result<()> {
-        if self.connection.pragma_query_value(None, "user_version", |row| row.get::<_, i32>(0))? == 0 {
+        if self.is_edit || self.connection.pragma_query_value(None, "user_version", |row| row.get::<_, i32>(0))? == 0 {
             self.connection.pragma_update(None, "application_id", APPLICATION_ID)?;
             self.connection.pragma_update(None, "user_version", VERSION)?;
             self.commit()?;

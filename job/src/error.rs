@@ -41,14 +41,20 @@ pub enum Error {
     #[error("none of the volume's chunks exist at this mip; check the path and --mip")]
     NoChunks,
     #[error(transparent)]
+    Mapping(#[from] mapping::Error),
+    #[error("the table maps none of the volume's ids; check that it is this volume's, and --agglomeration-columns")]
+    NoIdMapped,
+    #[error("an earlier update had to go first; once it is done, give this command again")]
+    UpdateUnderWay,
+    #[error(transparent)]
     Noise(forge::Error),
     #[error(
-        "the volume changed while the job ran; once it is complete, the same command or `skelfleet retry` redoes {0} of the forge's tasks"
+        "the volume changed while the job ran; once it is complete, the same command redoes {0} of the forge's tasks"
     )]
     ChangedMeanwhile(usize),
     #[error(
-        "the volume has changed since the skeletons in {0} were made from it; for a current result, name a new folder \
-         with -o, or run `skelfleet clean --results {0}` and start again"
+        "the volume has changed since the skeletons in {0} were made from it; for a current result, run `skelfleet update \
+         {0}` if its fragments were kept, or else name a new folder with -o"
     )]
     Outdated(Location),
     #[error(
@@ -67,7 +73,8 @@ impl Error {
         match self {
             Self::Store(error)
             | Self::Volume(volume::Error::Store(error))
-            | Self::Merge(merge::Error::Store(error)) => error.into(),
+            | Self::Merge(merge::Error::Store(error)) => error.kind().into(),
+            Self::Mapping(error) => error.kind().into(),
             Self::Queue(error) if error.is_transient() => Blame::Transient,
             Self::Scheduler(error) => error.blame(),
             Self::Merge(merge::Error::Scratch { .. } | merge::Error::Version { .. })
@@ -111,6 +118,7 @@ impl From<forge::Error> for Error {
     fn from(error: forge::Error) -> Self {
         match error {
             forge::Error::Volume(error) => error.into(),
+            forge::Error::Mapping(error) => error.into(),
             forge::Error::Teasar(error) => error.into(),
             forge::Error::Noise(_) => Self::Noise(error),
         }

@@ -5,7 +5,7 @@ use std::{env, path::PathBuf};
 use futures::TryStreamExt;
 use index::Entry;
 use skeleton::Label;
-use store::{Location, Store};
+use store::{Location, Store, Version};
 
 use crate::{Error, Job, Result, Skeletons};
 
@@ -20,22 +20,36 @@ fn unreadable(path: &std::path::Path, cause: impl std::fmt::Display) -> Error {
     Error::Refused(format!("cannot read {}: {cause}", path.display()))
 }
 
+async fn copy_to_cache(out: &Location) -> Result<PathBuf> {
+    let cache = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).unwrap_or_else(env::temp_dir).join("skelfleet");
+    let (job, folder) = (Job::open(out).await?, Store::open(out).await?.noting_versions());
+    folder.head(index::FILE_NAME).await?;
+    let version = match folder.version_seen(index::FILE_NAME) {
+        Some(Version::Known(version)) => version,
+        _ => crate::report::read(&job).await?.and_then(|it| it.spec.update).map_or(0, |update| update.id.into()),
+    };
+    let (id, path) = (job.id().to_string(), cache.join(format!("{}-{version:x}.sqlite", job.id())));
+    if !path.is_file() {
+        tracing::warn!("copying {} to {}", out.join(index::FILE_NAME), path.display());
+        std::fs::create_dir_all(&cache).map_err(|cause| unreadable(&cache, cause))?;
+        let copies = std::fs::read_dir(&cache).into_iter().flatten().flatten();
+        copies
+            .filter(|copy| copy.file_name().to_string_lossy().starts_with(&id))
+            .for_each(|copy| _ = std::fs::remove_file(copy.path()));
+        folder.download(index::FILE_NAME, &path).await?;
+    }
+    Ok(path)
+}
+
 impl Index {
-    /// Opens it. One in a bucket is copied once to the user's cache, under its job's id.
+    /// Opens it. One in a bucket is copied to the user's cache, once for each version that it has.
     pub async fn open(out: &Location) -> Result<Self> {
         let file = out.join(index::FILE_NAME);
-        let cache = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        let cache =
-            cache.or_else(|| Some(env::home_dir()?.join(".cache"))).unwrap_or_else(env::temp_dir).join("skelfleet");
         let path = match file.local_path() {
             Some(path) => path,
-            None => cache.join(format!("{}.sqlite", Job::open(out).await?.id())),
+            None => copy_to_cache(out).await?,
         };
-        if !path.is_file() && file.local_path().is_none() {
-            tracing::warn!("copying {file} to {}", path.display());
-            std::fs::create_dir_all(&cache).map_err(|cause| unreadable(&cache, cause))?;
-            Store::open(out).await?.download(index::FILE_NAME, &path).await?;
-        }
         if !path.is_file() {
             return Err(Error::Refused(format!(
                 "{file} does not exist; `skelfleet status` shows whether the job is done"
@@ -58,8 +72,12 @@ impl Index {
             let skeletons = Skeletons::open(&self.out.to_string()).await?;
             let mut read = std::pin::pin!(skeletons.read(&unsure));
             while let Some((label, skeleton)) = read.try_next().await? {
-                let lost =
-                    || Error::damaged(self.out.clone(), format!("its index lists label {label}, which it lacks"));
+                let lost = || {
+                    Error::damaged(
+                        self.out.clone(),
+                        format!("its index lists label {label}, which it lacks, unless an update is under way"),
+                    )
+                };
                 labels.extend(skeleton.ok_or_else(lost)?.comes_into(min, max).then_some(label));
             }
         }

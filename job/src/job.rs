@@ -1,13 +1,18 @@
 //! A stored job.
 
 use cost::Billing;
-use forge::Waivers;
+use forge::{Input, Waivers};
+use mapping::graphene::NamedBy;
 use parking_lot::Mutex;
 use store::{Location, Store};
 use tasks::{Folder, JobId, Outcome, read_json, to_json};
 use tokio::sync::OnceCell;
 use volume::Volume;
 
+use crate::catalog::Catalog;
+use crate::cost_options::check_positive;
+use crate::fragments::FragmentLists;
+use crate::objects::GRAPH_RATE;
 use crate::{Additions, Error, Plan, Result, Spec, plan::geometry};
 
 /// Goes up whenever the same job would give other bytes. Tasks of different builds never share a result.
@@ -25,6 +30,10 @@ pub struct Job {
     pub(crate) folder: Folder,
     spec: Spec,
     pub(crate) volume: OnceCell<Volume>,
+    pub(crate) input: OnceCell<Input>,
+    pub(crate) fragment_lists: FragmentLists,
+    /// Who told this process of it.
+    pub(crate) named_by: NamedBy,
     /// Those that are known to hold.
     pub(crate) waivers: Mutex<Waivers>,
     /// Whether this process stored it.
@@ -36,7 +45,18 @@ pub struct Job {
 impl Job {
     fn new(folder: Folder, spec: Spec, is_new: bool) -> Result<Self> {
         spec.validate()?;
-        Ok(Self { folder, spec, volume: OnceCell::new(), waivers: Mutex::default(), is_new, is_to_link: false })
+        let (volume, input, fragment_lists, waivers) = Default::default();
+        Ok(Self {
+            folder,
+            spec,
+            volume,
+            input,
+            fragment_lists,
+            named_by: NamedBy::User,
+            waivers,
+            is_new,
+            is_to_link: false,
+        })
     }
 
     /// Opens the job in a skeleton folder.
@@ -45,10 +65,20 @@ impl Job {
         Self::new(folder, spec, false)
     }
 
+    /// Opens the job that a message on a queue names.
+    pub(crate) async fn open_for_a_message(out: &Location) -> Result<Self> {
+        Ok(Self { named_by: NamedBy::Queue, ..Self::open(out).await? })
+    }
+
     /// Stores a plan, or finds the same job already there. Refuses a folder that holds anything else.
     pub(crate) async fn begin(plan: Plan) -> Result<Self> {
         let job = Self::create(&plan.out, plan.spec, plan.may_keep_every_voxel).await?;
-        Self { volume: plan.volume.into(), ..job }.with(&plan.additions).await
+        if let Some(rule) = &plan.rule
+            && job.folder.state().await?.outcome() != Some(Outcome::Done)
+        {
+            rule.store(&job).await?;
+        }
+        Self { volume: plan.input.volume.into(), ..job }.with(&plan.additions).await
     }
 
     pub(crate) async fn begin_merge(
@@ -68,12 +98,19 @@ impl Job {
             return refuse("keeps its own result; give -o a folder outside it");
         }
         let fragments = self.fragments().await?;
-        if fragments.head(&fragment::key(0)).await?.is_none() {
-            return refuse("has no fragments to merge, since they have been cleaned away");
+        let own = self.spec.borrowed_fragments.is_none().then_some(self.folder.round);
+        let mut borrowed_catalog = self.spec.borrowed_catalog.or(own);
+        let first = match borrowed_catalog {
+            Some(round) if fragments.head(&Catalog::key(round)).await?.is_some() => Some(()),
+            _ if self.spec.update.is_some() || self.spec.borrowed_catalog.is_some() => None,
+            _ => fragments.head(&self.spec.first_names()[0].key()).await?.map(|_| borrowed_catalog = None),
+        };
+        if first.is_none() {
+            return refuse("has no fragments to merge, since they have been cleaned away or replaced");
         }
-        let borrowed_fragments = Some(fragments.location().clone());
-        let spec =
-            Spec { merge, keep_fragments: false, borrowed_fragments, ..self.spec.excluding(&additions.exclude_labels) };
+        let (borrowed_fragments, spec) =
+            (Some(fragments.location().clone()), self.spec.adding(&additions.exclude_labels, None));
+        let spec = Spec { merge, keep_fragments: false, borrowed_fragments, borrowed_catalog, update: None, ..spec };
         spec.validate()?;
         let job = Self::create(out, spec, false).await?;
         // Someone who may only read the fragments can still merge them, but cannot keep their owner from cleaning.
@@ -95,10 +132,11 @@ impl Job {
             created => created.map_err(Error::from).and_then(|(folder, spec, is_new)| Self::new(folder, spec, is_new)),
         }?;
         spec.merge.simplify.take_if(|_| may_keep_every_voxel && job.spec.merge.simplify.is_none());
-        // Until it is done, a job may exclude more.
-        let spec = spec.excluding(&job.spec.forge.exclude_labels);
+        // Until it is done, a job may exclude more, and learn what to do with ids that have no object.
+        let spec =
+            Spec { update: job.spec.update, ..spec.adding(&job.spec.forge.exclude_labels, job.spec.forge.unmapped()) };
         let is_same = job.spec == spec
-            || job.spec.excluding(&spec.forge.exclude_labels) == spec
+            || job.spec.adding(&spec.forge.exclude_labels, spec.forge.unmapped()) == spec
                 && job.folder.state().await?.outcome() != Some(Outcome::Done);
         if is_same { Ok(job) } else { Err(job.other_job(&spec)) }
     }
@@ -113,7 +151,7 @@ impl Job {
 
     /// The same job after its `job.json` has been rewritten.
     pub(crate) fn in_round(self, folder: Folder, spec: Spec) -> Self {
-        Self { folder, spec, ..self }
+        Self { folder, spec, input: OnceCell::new(), fragment_lists: FragmentLists::default(), ..self }
     }
 
     /// The skeleton folder.
@@ -131,15 +169,6 @@ impl Job {
         &self.spec
     }
 
-    /// The folder of fragments that the merge reads.
-    pub(crate) async fn fragments(&self) -> Result<Store> {
-        Ok(match &self.spec.borrowed_fragments {
-            Some(location) => Store::open(location).await?,
-            None if self.spec.keep_fragments => self.folder.kept_fragments.clone(),
-            None => self.folder.work.child("fragments")?,
-        })
-    }
-
     /// The segmentation, opened once.
     pub(crate) async fn volume(&self) -> Result<&Volume> {
         let open = async || {
@@ -150,12 +179,16 @@ impl Job {
         self.volume.get_or_try_init(open).await
     }
 
-    /// Stores the waivers and the wish for a link. Neither changes a byte that has been written.
+    /// Stores the waivers, the rate of requests and the wish for a link. None changes a byte that has been written.
     pub(crate) async fn with(self, additions: &Additions) -> Result<Self> {
         let Waivers { fill_missing, masked_edges, allow_noise } = additions.waivers;
         let asked = WAIVERS.into_iter().zip([fill_missing, masked_edges, allow_noise]).chain([(LINK, additions.link)]);
         for (marker, _) in asked.filter(|flag| flag.1) {
             self.folder.state.create(marker, "").await?;
+        }
+        if let Some(rate) = additions.graph_rate {
+            check_positive("graph-rate", Some(rate), 1e6)?;
+            self.folder.state.put(GRAPH_RATE, to_json(&rate)).await?;
         }
         Ok(Self { waivers: additions.waivers.into(), is_to_link: additions.link, ..self })
     }
@@ -172,6 +205,14 @@ impl Job {
     /// Its prices, if it was estimated or has a budget.
     pub(crate) async fn billing(&self) -> Result<Option<Billing>> {
         Ok(read_json(&self.folder.state, BILLING).await?)
+    }
+
+    /// Replaces them, or leaves the job with none.
+    pub(crate) async fn replace_billing(&self, billing: Option<&Billing>) -> Result {
+        match billing {
+            Some(billing) => self.set_billing(billing).await,
+            None => Ok(self.folder.state.delete([BILLING]).await?),
+        }
     }
 
     /// Stores or replaces them. Workers follow at their next look.

@@ -25,6 +25,7 @@
 //! | run it on this machine | [`Client::begin`], then [`Client::run`] |
 //! | leave it to workers | [`Client::begin_for`], then [`Client::submit`] |
 //! | merge kept fragments with other settings | [`Client::begin_merge`], then `run` or `submit` |
+//! | bring a result up to date | [`Client::begin_update`], then `run` or `submit` |
 //! | go on with a job that ended short | [`Client::retry`], then `run` or `submit` |
 //! | watch, stop or remove it | [`Job::open`], then [`Job::status`], [`Job::cancel`] or [`Job::clean`] |
 //! | be a worker | [`Client::worker`], [`Client::run_part`] |
@@ -32,13 +33,17 @@
 //! | read a user's file of labels or points | [`tables`] |
 
 mod budget;
+mod catalog;
 mod client;
 mod cost_options;
 mod error;
+mod fragments;
 mod index;
 mod input;
 mod job;
 mod link;
+mod locating;
+mod objects;
 mod plan;
 mod report;
 mod runner;
@@ -48,14 +53,16 @@ mod skeletons;
 mod spec;
 mod status;
 pub mod tables;
+mod update;
 mod work;
 
-pub use client::{Client, Event, Finished, Submitted};
+pub use client::{Client, Event, Finished, Submitted, Updating};
 pub use cost_options::CostOptions;
 pub use error::{Error, Result};
 pub use forge::Waivers;
 pub use job::{BUILD, Job};
 pub use link::Link;
+pub use objects::Objects;
 pub use plan::{Additions, Plan, Request};
 pub use report::{Report, TargetCounts};
 pub use runner::Runner;
@@ -63,6 +70,7 @@ pub use shared_queue::{SharedQueue, check_fleet, check_paths};
 pub use skeletons::{Skeletons, refuse_absent};
 pub use spec::Spec;
 pub use status::Status;
+pub use update::{Update, UpdateCounts};
 pub use volume::Source;
 
 pub use self::index::Index;

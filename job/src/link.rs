@@ -30,15 +30,21 @@ pub(crate) fn key_for(spec: &Spec, out: &Location) -> Result<String> {
     if spec.source.format != Some(Format::Precomputed) || volume.is_read_only() {
         return Err(refuse("needs a precomputed volume that can be written to"));
     }
+    if spec.graph().is_some() {
+        return Err(refuse("cannot change the info of a Graphene server"));
+    }
     let mut ancestors = std::iter::successors(Some(volume.clone()), Location::parent).enumerate();
     let key = ancestors.find_map(|(ups, ancestor)| Some("../".repeat(ups) + out.relative_to(&ancestor)?));
     key.ok_or_else(|| refuse("needs the skeletons on the same disk or in the same bucket as the volume"))
 }
 
-/// Points the volume at the result: if `--link` asked for it, or if the result is of the whole volume and all its labels,
+/// Points the volume at the result: if `--link` asked for it, or if the result is of the whole volume and all its own labels,
 /// is in the usual place, and the key names nothing else. Also returns the key that this replaced.
 pub(crate) async fn link(spec: &Spec, out: &Location, is_asked: bool) -> Result<(Link, Option<String>)> {
-    let is_usual = spec.is_whole_volume() && spec.forge.labels.is_none() && *out == spec.usual_out();
+    let is_usual = spec.is_whole_volume()
+        && spec.forge.labels.is_none()
+        && spec.forge.mapping.is_none()
+        && *out == spec.usual_out();
     let Some(key) = key_for(spec, out).ok().filter(|_| is_asked || is_usual) else {
         return Ok((Link::Untouched, None));
     };

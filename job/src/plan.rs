@@ -1,22 +1,30 @@
 //! Checks what a user asks for against the volume, before anything is written.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use cutout::VolumeBox;
-use forge::{Extras, Points, Targets, Waivers};
+use forge::{Extras, Input, Points, Targets, Waivers};
 use fragment::Geometry;
+use mapping::{Unmapped, graphene::GraphUrl};
 use merge::Settings;
 use store::Location;
 use teasar::Params;
 use volume::{Source, Volume};
 
-use crate::{Error, Result, Spec, link};
+use crate::objects::{OpenRule, open_graph};
+use crate::{Error, Job, Objects, Result, Spec, link, locating};
 
 /// What a user asks for.
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// The segmentation.
+    /// The segmentation. With `graphene`, the server says where it is.
     pub source: Source,
+    /// The server that maps its supervoxels to roots.
+    pub graphene: Option<GraphUrl>,
+    /// Which objects its stored ids belong to.
+    pub objects: Objects,
+    /// On Graphene, keeps a path from crossing where a cell only touches itself.
+    pub fix_autapses: bool,
     /// The skeleton folder, or `None` for the usual place by the volume.
     pub out: Option<Location>,
     /// A task's size, without its overlap.
@@ -33,8 +41,8 @@ pub struct Request {
     pub extras: Extras,
     /// Points that the skeletons must reach.
     pub targets: Option<Points>,
-    /// Keeps the fragments when the job is done.
-    pub keep_fragments: bool,
+    /// Keeps the fragments when the job is done. By default only a job on a table or on Graphene does.
+    pub keep_fragments: Option<bool>,
     /// What may also be added later.
     pub additions: Additions,
 }
@@ -48,16 +56,57 @@ pub struct Additions {
     pub exclude_labels: Vec<u64>,
     /// Points the volume's `info` at the result, whatever it points at now.
     pub link: bool,
+    /// What becomes of an id that has no object.
+    pub unmapped: Option<Unmapped>,
+    /// The most requests a second that all workers together send to a Graphene server.
+    pub graph_rate: Option<f64>,
 }
 
 impl Request {
     /// Igneous's task size.
     pub const DEFAULT_SHAPE: [u32; 3] = [512; 3];
 
+    /// The whole of what a path or URL names, which may be `graphene://`, with every default.
+    pub fn parse(volume: &str) -> Result<Self> {
+        if !GraphUrl::is_meant(volume) {
+            return Ok(Self::new(Source::parse(volume)?));
+        }
+        let graphene = volume.parse().map_err(|cause| Error::Refused(format!("cannot use this URL: {cause}")))?;
+        Ok(Self { graphene: Some(graphene), ..Self::new(Source::parse(".")?) })
+    }
+
+    /// Refuses flags that need another kind of input.
+    fn check_mapping(&self) -> Result {
+        let (is_graph, is_table) = (self.graphene.is_some(), self.objects.agglomeration.is_some());
+        let problems = [
+            (is_graph && is_table, "agglomeration", "cannot be used on graphene://, which maps its own ids"),
+            (is_graph && self.out.is_none(), "out", "is needed on graphene://, to name the skeleton folder"),
+            (!is_graph && self.objects.timestamp.is_some(), "timestamp", "needs a graphene:// volume"),
+            (!is_graph && self.fix_autapses, "fix-autapses", "needs a graphene:// volume"),
+            (
+                !is_graph && !is_table && self.additions.unmapped.is_some(),
+                "unmapped",
+                "needs --agglomeration or a graphene:// volume",
+            ),
+            (
+                (is_graph || is_table) && self.source.downsample != [1; 3],
+                "downsample",
+                "cannot be used where ids are mapped; choose a --mip",
+            ),
+        ];
+        problems
+            .into_iter()
+            .find(|problem| problem.0)
+            .map_or(Ok(()), |(_, flag, problem)| Err(Error::Flag(flag, problem.into())))
+    }
+
     /// The whole volume, with every default.
     pub fn new(source: Source) -> Self {
         Self {
             source,
+            graphene: None,
+            objects: Objects::default(),
+            fix_autapses: false,
             out: None,
             shape: Self::DEFAULT_SHAPE,
             ranges: Default::default(),
@@ -66,7 +115,7 @@ impl Request {
             merge: Settings { simplify: None, ..Settings::default() },
             extras: Extras::default(),
             targets: None,
-            keep_fragments: false,
+            keep_fragments: None,
             additions: Additions::default(),
         }
     }
@@ -80,7 +129,9 @@ pub struct Plan {
     /// Its skeleton folder.
     pub out: Location,
     /// The open segmentation.
-    pub volume: Volume,
+    pub input: Input,
+    /// How its ids are mapped.
+    pub(crate) rule: Option<OpenRule>,
     /// See [`Request::additions`].
     pub additions: Additions,
     /// Whether the request fits a job from before `simplify`.
@@ -90,6 +141,7 @@ pub struct Plan {
 impl Plan {
     /// Reads the volume's metadata and checks everything that it can. It writes nothing.
     pub async fn new(request: Request) -> Result<Self> {
+        request.check_mapping()?;
         let Request { mut source, mut labels, mut teasar, .. } = request;
         teasar.validate()?;
         // JSON has no infinity.
@@ -100,6 +152,11 @@ impl Plan {
             labels.dedup();
         }
 
+        let mut graph = None;
+        if let Some(url) = &request.graphene {
+            let open = graph.insert(open_graph(url, request.additions.graph_rate).await?);
+            source.location = Source::parse(&open.info.data_dir)?.location;
+        }
         let volume = Volume::open(&source).await?;
         let info = volume.info();
         // Two spellings of one volume are one job.
@@ -123,11 +180,15 @@ impl Plan {
         let targets = request.targets.map(|points| Targets::new(&points, &geometry)).transpose();
         let targets = targets.map_err(|problem| Error::Flag("targets", problem))?;
         let may_keep_every_voxel = request.merge.simplify.unwrap_or(0.0) == 0.0;
-        let spec = Spec {
+        let mut spec = Spec {
             source,
             merge: Settings { simplify: request.merge.simplify.or(Settings::default().simplify), ..request.merge },
-            keep_fragments: request.keep_fragments,
+            keep_fragments: request
+                .keep_fragments
+                .unwrap_or(graph.is_some() || request.objects.agglomeration.is_some()),
             borrowed_fragments: None,
+            borrowed_catalog: None,
+            update: None,
             forge: forge::Settings {
                 geometry,
                 teasar,
@@ -135,16 +196,38 @@ impl Plan {
                 labels: labels.map(Into::into),
                 exclude_labels: [].into(),
                 targets,
+                mapping: None,
+                only_chunks: None,
             }
             .into(),
         };
-        let spec = spec.excluding(&request.additions.exclude_labels);
         spec.validate()?;
         let out = request.out.unwrap_or_else(|| spec.usual_out());
+
+        // The same command must find its own job again, although the graph and other results have moved on.
+        let stored = if graph.is_some() || spec.forge.labels.is_some() { Job::open(&out).await.ok() } else { None };
+        let (stored, unmapped) = (stored.as_ref().map(Job::spec), request.additions.unmapped);
+        let rule = match (request.graphene.zip(graph), &request.objects.agglomeration) {
+            (Some((url, graph)), _) => {
+                let timestamp =
+                    request.objects.timestamp.or(stored.and_then(Spec::graph).filter(|it| *it.0 == url).map(|it| it.1));
+                Some(OpenRule::of_graph(&url, graph, timestamp, request.fix_autapses, unmapped).await?)
+            }
+            (_, Some(table)) => Some(OpenRule::of_table(table, unmapped).await?),
+            _ => None,
+        };
+        let input = Input { volume, mapping: rule.as_ref().map(|rule| rule.mapping.clone()) };
+        Arc::make_mut(&mut spec.forge).mapping = rule.as_ref().map(|rule| rule.rule.clone());
+        let chunks = match stored {
+            Some(stored) => stored.forge.only_chunks.clone().filter(|_| stored.forge.labels == spec.forge.labels),
+            None => locating::chunks_of_labels(&spec, &input).await?,
+        };
+        Arc::make_mut(&mut spec.forge).only_chunks = chunks;
+        let spec = spec.adding(&request.additions.exclude_labels, None);
         if request.additions.link {
             link::key_for(&spec, &out)?;
         }
-        Ok(Self { spec, out, volume, additions: request.additions, may_keep_every_voxel })
+        Ok(Self { spec, out, input, rule, additions: request.additions, may_keep_every_voxel })
     }
 }
 

@@ -7,7 +7,7 @@ use merge::Merger;
 use serde::{Deserialize, Serialize};
 use tasks::{FORMAT_VERSION, Job as _, JobId, PROGRAM, Time, Usage, read_json, to_json};
 
-use crate::{Error, Job, Link, Result, Spec, input, job::LINK, link::link};
+use crate::{Error, Job, Link, Result, Spec, UpdateCounts, input, job::LINK, link::link};
 
 pub(crate) const REPORT_FILE: &str = "report.json";
 const MOST_NOISY_CUTOUTS: usize = 1000;
@@ -46,6 +46,9 @@ pub struct Report {
     pub noisy_cutouts: Vec<GlobalVoxel>,
     /// The skeletons.
     pub result: merge::Report,
+    /// What the last update did, if there has been one. The times and the cost are then that update's too.
+    #[serde(default)]
+    pub update: Option<UpdateCounts>,
     /// What became of the points of `--targets`.
     pub targets: Option<TargetCounts>,
     /// What became of the volume's `skeletons` key.
@@ -77,8 +80,15 @@ pub struct TargetCounts {
 pub(crate) async fn write(job: &Job, merger: &Merger) -> Result {
     let (folder, geometry) = (&job.folder, job.spec().forge.geometry);
     let gets_before = folder.out.counts().gets;
-    let (totals, result) = (input::totals(job, merger).await?, merger.report().await?);
-    let (link, replaced_link) = link(job.spec(), job.location(), folder.state.head(LINK).await?.is_some()).await?;
+    let (totals, mut result, changes) = (input::totals(job).await?, merger.report().await?, job.changes().await?);
+    let (link, replaced_link) = match changes.zip(job.spec().update) {
+        Some((changes, update)) => {
+            result = changes.update.totals(changes.before.clone(), result);
+            changes.delete_the_outdated(job, update).await?;
+            read(job).await?.map_or((Link::Untouched, None), |before| (before.link, before.replaced_link))
+        }
+        None => link(job.spec(), job.location(), folder.state.head(LINK).await?.is_some()).await?,
+    };
     let (mut usage, waivers, billing, (result_version, _)) = tokio::try_join!(
         async { Ok(Usage::read(folder).await?) },
         job.read_waivers(),
@@ -94,7 +104,7 @@ pub(crate) async fn write(job: &Job, merger: &Merger) -> Result {
         program: PROGRAM.into(),
         created: folder.created,
         finished: Time::now(),
-        forge_tasks: geometry.task_count(),
+        forge_tasks: job.spec().forge.tasks().len() as u64,
         empty_tasks: totals.empty_tasks,
         absent_chunks: totals.absent_chunks,
         waivers,
@@ -111,13 +121,17 @@ pub(crate) async fn write(job: &Job, merger: &Merger) -> Result {
                 .map_or(totals.stray_targets, |placed| targets.inside().saturating_sub(placed)),
         }),
         result,
+        update: changes.map(|changes| changes.counts),
         link,
         replaced_link,
         cost: billing.map(|billing| billing.account(&usage, folder.created.elapsed())),
         usage,
         spec: job.spec().clone(),
     };
-    folder.out.create(REPORT_FILE, to_json(&report)).await?;
+    match changes {
+        Some(_) => folder.out.put(REPORT_FILE, to_json(&report)).await?,
+        None => drop(folder.out.create(REPORT_FILE, to_json(&report)).await?),
+    }
     job.return_fragments().await;
     Ok(())
 }
@@ -136,19 +150,25 @@ async fn result_files(job: &Job) -> Result<(String, u64)> {
     Ok((format!("{:016x}", words.fold(0, u64::wrapping_add)), skeletons.map(|file| file.size).sum()))
 }
 
-/// The report of a job that was done before, or an error if its result or its input has since changed. Also says whether
-/// the input could be checked. It links the volume if that is due.
-pub(crate) async fn read_if_current(job: &Job) -> Result<(Report, bool)> {
+/// The report of a job that was done before, or an error if its result has since changed.
+pub(crate) async fn read_whole(job: &Job) -> Result<Report> {
     let (out, (version, bytes)) = (job.location(), result_files(job).await?);
     // A report of version 1 has only the bytes to go by.
     let is_whole =
         |report: &Report| report.result_version.as_ref().map_or(bytes >= report.result.bytes, |it| *it == version);
-    let (true, Some(mut report)) = (job.is_published().await?, read(job).await?.filter(is_whole)) else {
+    let (true, Some(report)) = (job.is_published().await?, read(job).await?.filter(is_whole)) else {
         return Err(Error::Refused(format!(
             "the job in {out} is done, but files of its result are gone or have changed; run `skelfleet clean --results \
              {out}` and start again"
         )));
     };
+    Ok(report)
+}
+
+/// The same, and an error too if its input has changed. Also says whether the input could be checked. It links the
+/// volume if that is due.
+pub(crate) async fn read_if_current(job: &Job) -> Result<(Report, bool)> {
+    let (out, mut report) = (job.location(), read_whole(job).await?);
     let current = if report.input_version.is_some() { input::current_version(job).await? } else { None };
     if current.is_some() && current != report.input_version {
         return Err(Error::Outdated(out.clone()));

@@ -5,13 +5,14 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use forge::{Forge, Forged};
+use forge::{Earlier, Forge, Forged};
 use machine::{MIB, Machine};
 use merge::Step;
 use parking_lot::Mutex;
 use store::Location;
-use tasks::{Job as _, Phase, Seconds, State, Task};
+use tasks::{Phase, Seconds, State, Task};
 
+use crate::update::{Edit, Edits};
 use crate::{BUILD, Error, Job, Result, input, report};
 
 /// What a task after the forge may take.
@@ -40,29 +41,46 @@ impl Runner {
         Self { forge: Forge::new(machine), pace: Mutex::default() }
     }
 
-    async fn forge(&self, job: &Job, number: u32) -> Result<Forged> {
-        let (settings, volume, known) = (&job.spec().forge, job.volume().await?, *job.waivers.lock());
-        let forged = self.forge.run(settings, volume, number, known).await;
+    async fn forge(&self, job: &Job, task: u32, earlier: Option<&Earlier>) -> Result<Forged> {
+        let (settings, input, known) = (&job.spec().forge, job.input().await?, *job.waivers.lock());
+        let forged = self.forge.run(settings, input, task, known, earlier).await;
         // They are looked up only when it matters, since the user may add one at any time.
         if let Err(forge::Error::Volume(volume::Error::Cut { .. }) | forge::Error::Noise(_)) = forged
             && let waivers = job.read_waivers().await?
             && waivers != known
         {
-            return Ok(self.forge.run(settings, volume, number, waivers).await?);
+            return Ok(self.forge.run(settings, input, task, waivers, earlier).await?);
         }
         Ok(forged?)
     }
 
+    /// Makes a task's fragment for an update: by renaming its pieces if that is enough, or else from its voxels.
+    async fn forge_again(&self, job: &Job, edits: &Edits, edit: &Edit) -> Result<Forged> {
+        let (started, settings, task) = (Instant::now(), job.spec().forge.clone(), edit.earlier.task);
+        let (earlier, renaming) =
+            edits.examine(edit, job, &settings, job.input().await?, &self.forge.machine.threads).await?;
+        let Some(renaming) = renaming else { return self.forge(job, task, Some(&earlier)).await };
+        let (download, started) = (started.elapsed().as_secs_f64(), Instant::now());
+        let fragment = self.forge.machine.threads.compute(move |_| renaming.apply(&settings, task, earlier)).await;
+        let (waiting_bytes, seconds) = (4 * fragment.len() as u64, [download, started.elapsed().as_secs_f64(), 0.0]);
+        Ok(Forged { fragment, requests: store::Counts::default(), waiting_bytes, seconds })
+    }
+
     async fn run_forge(&self, job: &Job, number: u32) -> Result<Option<Seconds>> {
-        let (fragments, key) = (job.fragments().await?, fragment::key(number));
-        if number >= job.task_count(Phase::Forge).await? || fragments.head(&key).await?.is_some() {
+        let (fragments, name) = (job.fragments().await?, job.names().await?.get(number as usize));
+        let Some(name) = name.filter(|_| job.spec().borrowed_fragments.is_none()) else { return Ok(None) };
+        if fragments.head(&name.key()).await?.is_some() {
             return Ok(None);
         }
-        let Forged { fragment, requests, seconds: [download, decode, skeletonize] } = self.forge(job, number).await?;
+        let Forged { fragment, waiting_bytes, seconds: [download, decode, skeletonize], .. } = match job.edits().await?
+        {
+            Some(edits) => self.forge_again(job, edits, &edits.tasks[number as usize]).await?,
+            None => self.forge(job, name.task, None).await?,
+        };
         let started = Instant::now();
-        fragments.create(&key, fragment).await?;
+        fragments.create(&name.key(), fragment).await?;
         let seconds = Seconds { download, decode, skeletonize, upload: started.elapsed().as_secs_f64(), merge: 0.0 };
-        self.observe(job.spec().forge.task_memory(), requests.bytes_read, seconds);
+        self.observe(job.spec().forge.task_memory(), waiting_bytes, seconds);
         Ok(Some(seconds))
     }
 
@@ -87,13 +105,19 @@ impl Runner {
             let started = Instant::now();
             let run = async {
                 if step == Step::Plan && !merger.missing(step).await?.is_empty() {
-                    input::check(job, &merger).await?;
+                    input::check(job).await?;
+                    // An update knows only now which fragments it merges.
+                    return Ok(job.merger(merger.threads.clone()).await?.run(step, number).await?);
                 }
                 Ok(merger.run(step, number).await?)
             };
             match run.await {
                 Ok(()) if step == Step::Index => drop(std::fs::remove_dir_all(&merger.scratch)),
                 Ok(()) => {}
+                Err(Error::Merge(merge::Error::DamagedFragment { task, cause })) if job.spec().update.is_some() => {
+                    let file = format!("the fragment of task {task}");
+                    return Err(merge::Error::Unusable { file, cause: cause.into() }.into());
+                }
                 Err(Error::Merge(merge::Error::DamagedFragment { task, cause }))
                     if job.spec().borrowed_fragments.is_none() && forged_again.insert(task) =>
                 {
@@ -103,10 +127,13 @@ impl Runner {
                     }
                     tracing::warn!("forging task {task} again, since its fragment is damaged: {cause}");
                     drop(room);
-                    merger.fragments.put(&fragment::key(task), self.forge(job, task).await?.fragment).await?;
+                    merger
+                        .fragments
+                        .put(&fragment::Name::first(task).key(), self.forge(job, task, None).await?.fragment)
+                        .await?;
                     // It has read the volume later than the other tasks did.
                     if step != Step::Plan {
-                        input::check(job, &merger).await?;
+                        input::check(job).await?;
                     }
                     continue;
                 }
@@ -122,7 +149,7 @@ impl tasks::Runner for Runner {
     type Job = Job;
 
     async fn open(&self, out: &Location) -> tasks::Result<Job> {
-        Ok(Job::open(out).await?)
+        Ok(Job::open_for_a_message(out).await?)
     }
 
     fn check(&self, job: &Job) -> tasks::Result<()> {

@@ -2,12 +2,14 @@
 
 use std::array::from_fn;
 use std::num::NonZero;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cost::{Forecast, Layout, Sample, Sampled, Trial};
 use cpu_time::{ProcessTime, ThreadTime};
 use cutout::{Cutout, GlobalVoxel};
-use forge::{Forge, Waivers};
+use forge::{Forge, Input, Waivers};
+use fragment::Geometry;
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use machine::Machine;
 use parking_lot::Mutex;
@@ -43,13 +45,22 @@ pub(crate) struct Sampling {
 impl Plan {
     /// Skeletonizes a stratified sample of cutouts on `machine`, and scales what they took to the whole job.
     pub(crate) async fn forecast(&self, machine: &Machine, sampling: Sampling) -> Result<Forecast> {
-        let (started, geometry, info) = (Instant::now(), self.spec.forge.geometry, self.volume.info());
+        let (started, mut geometry, tasks) = (Instant::now(), self.spec.forge.geometry, self.spec.forge.tasks());
         let is_before = |share: f64| started.elapsed().as_secs_f64() < share * sampling.time.as_secs_f64();
-        let found = self.probe(machine, sampling, || is_before(PROBES_UNTIL)).await?;
+        let found = if self.spec.forge.only_chunks.is_some() {
+            // Its tasks all have a label, and are priced as if they stood in a row.
+            let shape = geometry.task_box(0).own_voxels().shape().map(|side| side as u32);
+            let length = shape[0].saturating_mul(tasks.len() as u32).min(i32::MAX as u32);
+            geometry = Geometry::new([length, shape[1], shape[2]], geometry.resolution, shape);
+            vec![true; (geometry.task_count() as usize).min(MOST_PROBES)]
+        } else {
+            self.probe(machine, sampling, || is_before(PROBES_UNTIL)).await?
+        };
         let sample = Sample::new(geometry.task_grid(), sampling.seed, &found);
 
         let is_wanted = |turn| turn < sample.least_tasks() || (turn < sampling.most_tasks && is_before(TASKS_UNTIL));
-        let turns = sample.tasks().enumerate().take_while(|&(turn, _)| is_wanted(turn)).fuse();
+        let turns = sample.tasks().enumerate().take_while(|&(turn, _)| is_wanted(turn));
+        let turns = turns.map(|(turn, number)| (turn, tasks[number as usize])).fuse();
         let lanes = machine.at_once(self.spec.forge.task_memory()).min(found.len()).min(sampling.most_tasks);
         let (tried, grown) = watching_memory(self.try_tasks(turns, lanes)).await;
         let (trials, fragments) = tried?;
@@ -59,8 +70,8 @@ impl Plan {
             let started = ThreadTime::now();
             merger.merge_sample(fragments).map(|merged| (merged, started.elapsed().as_secs_f64()))
         });
-        let layout = Layout { geometry, chunk: info.chunk_shape.map(|side| side as u32), sharded: info.sharded };
-        let mut forecast = Forecast::from_trials(layout, &self.spec.merge, &sample, &trials, merge.await?);
+        let mut forecast =
+            Forecast::from_trials(layout(geometry, &self.input), &self.spec.merge, &sample, &trials, merge.await?);
         let (tasks, probes, seconds) = (trials.len() as u64, found.len() as u64, started.elapsed().as_secs_f64());
         forecast.workload.sample = Some(Sampled { tasks, probes, seed: sampling.seed, seconds });
         forecast.workload.peak_memory_bytes = grown.map(|bytes| bytes / lanes.min(trials.len()) as u64);
@@ -74,8 +85,10 @@ impl Plan {
             return Ok(vec![true]);
         }
         // Opened anew, so that the tasks do not find its indexes already read.
-        let volume = &Volume::open(&self.spec.source).await?;
-        let (bounds, chunk) = (volume.info().bounds, volume.info().chunk_shape);
+        let mut input = Input { volume: Volume::open(&self.spec.source).await?, ..self.input.clone() };
+        // To tell tissue from background, the stored ids are enough, and take no request to a server.
+        input.mapping.take_if(|_| self.spec.forge.labels.is_none() && self.spec.forge.exclude_labels.is_empty());
+        let (input, bounds, chunk) = (&input, input.volume.info().bounds, input.volume.info().chunk_shape);
         let probe = |(_, task)| {
             let (cutout, settings) = (geometry.global(geometry.task_box(task).voxels), self.spec.forge.clone());
             let centre: [i64; 3] =
@@ -84,17 +97,13 @@ impl Plan {
                 from_fn(|axis| centre[axis] - (centre[axis] - bounds.inclusive_min[axis]) % chunk[axis] as i64);
             let near = GlobalBox::new(centre.map(|at| at - PROBE_SIDE as i64 / 2), [PROBE_SIDE; 3]);
             async move {
-                let fetched =
-                    volume.fetch(GlobalBox::new(corner, chunk).intersection(near).intersection(cutout)).await?;
-                let (is_absent, middle) = (fetched.present_chunks() == 0, fetched.region.inclusive_min);
-                let has_label = move |cutout: Cutout| {
-                    cutout
-                        .rows()
-                        .flat_map(|(y, z)| cutout.row(y, z))
-                        .any(|run| run.id != 0 && settings.is_traced(cutout.label(run.id)))
-                };
+                let region = GlobalBox::new(corner, chunk).intersection(near).intersection(cutout);
+                let fetched = input.download(machine, &settings, region).await?;
+                let (is_absent, middle) = (fetched.present_chunks == 0, region.inclusive_min);
                 let has_label =
-                    machine.compute(0, move |_| fetched.decode().map(|it| it.is_some_and(has_label))).await?;
+                    move |cutout: Cutout| cutout.labels().into_iter().any(|label| settings.is_traced(label));
+                let has_label =
+                    machine.compute(0, move |_| fetched.labels().map(|it| it.is_some_and(has_label))).await?;
                 Ok::<_, Error>((has_label, is_absent, middle))
             }
         };
@@ -107,7 +116,7 @@ impl Plan {
         let places = |is_absent| found.iter().filter(move |probe| probe.1 == is_absent).map(|probe| probe.2);
         let borders = places(true).filter_map(|absent| {
             let apart = |other: &GlobalVoxel| (0..3).map(|axis| absent[axis].abs_diff(other[axis])).sum::<u64>();
-            Some(self.check_border(machine, volume, [places(false).min_by_key(apart)?, absent]))
+            Some(self.check_border(machine, &input.volume, [places(false).min_by_key(apart)?, absent]))
         });
         try_join_all(borders.take(if fill_missing || masked_edges { 0 } else { MOST_BORDERS })).await?;
         Ok(found.iter().map(|probe| probe.0).collect())
@@ -124,12 +133,15 @@ impl Plan {
         }
         let sides = info.chunk_shape.map(|side| 3 * side.min(PROBE_SIDE));
         let around = GlobalBox::new(from_fn(|axis| ends[0][axis] - sides[axis] as i64 / 2), sides);
-        let fetched = volume.fetch(around.intersection(settings.geometry.global(settings.geometry.forged))).await?;
+        let region = around.intersection(settings.geometry.global(settings.geometry.forged));
+        let fetched =
+            Input { volume: volume.clone(), ..self.input.clone() }.download(machine, &settings, region).await?;
         let check = move |_: machine::IsCancelled| {
-            let (region, absent) = (fetched.region, fetched.absent_chunks());
+            let absent = fetched.absent.clone();
             let contacts =
-                fetched.decode()?.map(|cutout| absent.contacts(&cutout, region, |label| settings.is_traced(label)));
-            volume::find_cut(&contacts.unwrap_or_default(), &info, volume::Scope::Task).map_or(Ok(()), Err)
+                fetched.labels()?.map(|cutout| absent.contacts(&cutout, region, |label| settings.is_traced(label)));
+            volume::find_cut(&contacts.unwrap_or_default(), &info, volume::Scope::Task)
+                .map_or(Ok(()), |cut| Err(forge::Error::from(cut)))
         };
         Ok(machine.compute(0, check).await?)
     }
@@ -144,22 +156,19 @@ impl Plan {
         let next_turn = || turns.lock().next();
         let lane = async |machine: Machine| {
             let (forge, mut trials) = (Forge::new(machine), Vec::new());
-            let clock = || forge.machine.threads.compute(|_| ThreadTime::now().as_duration());
             while let Some((turn, task)) = next_turn() {
-                let before = clock().await;
-                let forged = forge.run(&self.spec.forge, &self.volume, task, self.additions.waivers).await?;
-                let (cpu_seconds, fragment_bytes) = ((clock().await - before).as_secs_f64(), forged.fragment.len());
-                trials.push((turn, Trial { cpu_seconds, requests: forged.requests, fragment_bytes }));
+                let (trial, fragment) =
+                    try_task(&forge, &self.spec.forge, &self.input, task, self.additions.waivers).await?;
+                trials.push((turn, trial));
                 let (kept, kept_bytes) = &mut *fragments.lock();
                 if *kept_bytes < MERGED_BYTES {
-                    kept.push((task, forged.fragment.into()));
-                    *kept_bytes += fragment_bytes;
+                    kept.push((task, fragment));
+                    *kept_bytes += trial.fragment_bytes;
                 }
             }
             Ok::<_, Error>(trials)
         };
-        let machines =
-            (0..lanes).map(|_| Machine::new(NonZero::new(1), Some(1 << 30))).collect::<Result<Vec<_>, _>>()?;
+        let machines = (0..lanes).map(|_| one_thread()).collect::<Result<Vec<_>, _>>()?;
         let started = ProcessTime::now();
         let mut trials: Vec<_> = try_join_all(machines.into_iter().map(lane)).await?.into_iter().flatten().collect();
         trials.sort_by_key(|&(turn, _)| turn);
@@ -173,6 +182,30 @@ impl Plan {
         }
         Ok((trials, fragments.into_inner().0))
     }
+}
+
+pub(crate) fn layout(geometry: Geometry, input: &Input) -> Layout {
+    let info = input.volume.info();
+    Layout { geometry, chunk: info.chunk_shape.map(|side| side as u32), sharded: info.sharded }
+}
+
+pub(crate) fn one_thread() -> Result<Machine> {
+    Ok(Machine::new(NonZero::new(1), Some(1 << 30))?)
+}
+
+/// Runs a task on a forge of [`one_thread`], whose clock then tells its CPU time. Returns its fragment too.
+pub(crate) async fn try_task(
+    forge: &Forge,
+    settings: &Arc<forge::Settings>,
+    input: &Input,
+    task: u32,
+    waivers: Waivers,
+) -> Result<(Trial, Bytes)> {
+    let clock = || forge.machine.threads.compute(|_| ThreadTime::now().as_duration());
+    let before = clock().await;
+    let forged = forge.run(settings, input, task, waivers, None).await?;
+    let (cpu_seconds, fragment_bytes) = ((clock().await - before).as_secs_f64(), forged.fragment.len());
+    Ok((Trial { cpu_seconds, requests: forged.requests, fragment_bytes }, forged.fragment.into()))
 }
 
 /// Also gives the most by which this process's memory grew meanwhile, where the system tells.

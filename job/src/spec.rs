@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use mapping::graphene::{GraphUrl, Timestamp};
+use mapping::{Rule, Unmapped};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use store::Location;
 use volume::{Format, Source};
 
-use crate::{Error, Result};
+use crate::{Error, Result, Update};
 
 /// The most vertices over which the normal of a cross-section is averaged.
 const LONGEST_WINDOW: u32 = 1000;
@@ -23,6 +25,12 @@ pub struct Spec {
     pub keep_fragments: bool,
     /// Another job's kept fragments, to merge in place of forging.
     pub borrowed_fragments: Option<Location>,
+    /// The round of that job whose catalog lists them, unless they are of version 1.
+    #[serde(default)]
+    pub borrowed_catalog: Option<u32>,
+    /// Set once the job has been updated.
+    #[serde(default)]
+    pub update: Option<Update>,
     /// The forge's settings.
     #[serde(flatten)]
     pub forge: Arc<forge::Settings>,
@@ -46,10 +54,24 @@ impl Spec {
         self.forge.geometry.forged == self.forge.geometry.whole_volume()
     }
 
-    /// The same, without these labels too.
-    pub(crate) fn excluding(&self, labels: &[u64]) -> Self {
-        let all: std::collections::BTreeSet<_> = self.forge.exclude_labels.iter().chain(labels).copied().collect();
-        let forge = forge::Settings { exclude_labels: all.into_iter().collect(), ..(*self.forge).clone() };
+    /// The Graphene table that it reads, and at what moment.
+    pub fn graph(&self) -> Option<(&GraphUrl, Timestamp)> {
+        match &self.forge.mapping.as_ref()?.source {
+            mapping::Source::Graphene { graph, timestamp, .. } => Some((graph, *timestamp)),
+            mapping::Source::Table { .. } => None,
+        }
+    }
+
+    /// The fragments that the job's own forge writes, before any update.
+    pub(crate) fn first_names(&self) -> Vec<fragment::Name> {
+        self.forge.tasks().into_iter().map(fragment::Name::first).collect()
+    }
+
+    /// The same, without these labels too, and with `unmapped` unless it has its own.
+    pub(crate) fn adding(&self, excluded: &[u64], unmapped: Option<Unmapped>) -> Self {
+        let all: std::collections::BTreeSet<_> = self.forge.exclude_labels.iter().chain(excluded).copied().collect();
+        let mapping = self.forge.mapping.clone().map(|rule| Rule { unmapped: rule.unmapped.or(unmapped), ..rule });
+        let forge = forge::Settings { exclude_labels: all.into_iter().collect(), mapping, ..(*self.forge).clone() };
         Self { forge: forge.into(), ..self.clone() }
     }
 
@@ -72,6 +94,9 @@ impl Spec {
     pub(crate) fn merger(&self, out: &store::Store) -> merge::Merger {
         merge::Merger {
             fragments: out.clone(),
+            names: [].into(),
+            labels: out.clone(),
+            update: None,
             work: out.clone(),
             out: out.clone(),
             scratch: Default::default(),
@@ -101,8 +126,12 @@ impl Spec {
 fn compare(name: &str, ours: &Value, asked: &Value, found: &mut Vec<String>) {
     match ours {
         _ if ours == asked => {}
-        _ if name.ends_with("labels") || name == "targets" => {
+        _ if name.ends_with("labels") || name == "targets" || name == "only_chunks" => {
             found.push(format!("its {} differ", name.replace('_', "-")))
+        }
+        _ if name == "agglomeration" => found.push("its table differs, which `skelfleet update` can follow".into()),
+        _ if name == "mapping" && ours.is_null() != asked.is_null() => {
+            found.push("only one of them maps its ids".into())
         }
         Value::Object(fields) if asked.is_object() => {
             fields.iter().for_each(|(name, value)| compare(name, value, &asked[name], found));

@@ -4,14 +4,13 @@ use std::fs;
 
 use async_trait::async_trait;
 use cost::{Billing, dollars, merge_step};
-use futures::TryStreamExt;
 use machine::Threads;
-use merge::{Merger, PROPERTIES_FOLDER};
-use store::{Counts, Location};
+use merge::PROPERTIES_FOLDER;
+use store::Counts;
 use tasks::{Budget, Cleaned, Folder, Outcome, Phase, Progress};
 use volume::Volume;
 
-use crate::{Error, Job, Result, job::READERS, link, report::REPORT_FILE};
+use crate::{Error, Job, Result, link, report, report::REPORT_FILE};
 
 impl Job {
     /// Stops the job, and keeps what it has done. Returns how it has ended, which may have been earlier.
@@ -23,40 +22,13 @@ impl Job {
     ///
     /// It refuses while another job has yet to finish merging this one's fragments.
     pub async fn clean(&self, results: bool) -> Result<Cleaned> {
-        let kept = &self.folder.kept_fragments;
-        for file in if self.spec().keep_fragments { kept.list(READERS).await? } else { Vec::new() } {
-            let out = Location::parse(&String::from_utf8_lossy(&kept.get(&file.key).await?.unwrap_or_default()))?;
-            let reader = match Self::open(&out).await {
-                Err(Error::Scheduler(tasks::Error::NoJob(_))) => continue,
-                reader => reader?,
-            };
-            if file.key.ends_with(&reader.id().to_string())
-                && reader.folder.state().await?.outcome() != Some(Outcome::Done)
-            {
-                return Err(Error::Refused(format!(
-                    "the job in {out} is merging these fragments; finish it or clean it first"
-                )));
-            }
-        }
+        self.refuse_while_merged().await?;
         Ok(tasks::clean(self, results).await?)
     }
 
     /// The address of the queue that the job was last on, or `None` if it ran on one machine.
     pub async fn queue(&self) -> Result<Option<String>> {
         Ok(Progress::read(&self.folder).await?.and_then(|progress| progress.queue))
-    }
-
-    pub(crate) async fn merger(&self, threads: Threads) -> Result<Merger> {
-        let round = self.folder.round;
-        // The index is built on the result's own disk, if it has one.
-        let scratch = self.folder.work.location().join("scratch").local_path();
-        Ok(Merger {
-            fragments: self.fragments().await?,
-            work: self.folder.work.child(&if round == 0 { "merge".into() } else { format!("merge-{round}") })?,
-            scratch: scratch.unwrap_or_else(|| std::env::temp_dir().join(format!("skelfleet-{}", self.id()))),
-            threads,
-            ..self.spec().merger(&self.folder.out)
-        })
     }
 }
 
@@ -71,7 +43,7 @@ impl tasks::Job for Job {
             Some(step) => self.merger(Threads::default()).await?.task_count(step).await.map_err(Error::from)?,
             None if phase == Phase::Finish => 1,
             None if self.spec().borrowed_fragments.is_some() => 0,
-            None => self.spec().forge.geometry.task_count() as u32,
+            None => self.names().await?.len() as u32,
         })
     }
 
@@ -79,16 +51,13 @@ impl tasks::Job for Job {
         if let Some(step) = merge_step(phase) {
             return Ok(self.merger(Threads::default()).await?.missing(step).await.map_err(Error::from)?);
         } else if phase == Phase::Finish {
-            return Ok(Vec::from_iter(self.folder.out.head(REPORT_FILE).await?.is_none().then_some(0)));
+            let is_written = match self.spec().update {
+                Some(update) => report::read(self).await?.is_some_and(|report| report.spec.update == Some(update)),
+                None => self.folder.out.head(REPORT_FILE).await?.is_some(),
+            };
+            return Ok(Vec::from_iter((!is_written).then_some(0)));
         }
-        let mut is_missing = vec![true; self.task_count(phase).await? as usize];
-        let mut entries = self.fragments().await?.list_stream("");
-        while let Some(entry) = entries.try_next().await? {
-            if let Some(task) = fragment::task_of(&entry.key).and_then(|task| is_missing.get_mut(task as usize)) {
-                *task = false;
-            }
-        }
-        Ok((0..).zip(is_missing).filter_map(|(task, is_missing)| is_missing.then_some(task)).collect())
+        Ok((0..).zip(self.which_exist().await?).filter_map(|(task, exists)| (!exists).then_some(task)).collect())
     }
 
     fn input_requests(&self) -> Counts {

@@ -32,6 +32,9 @@ pub enum Error {
     /// A file of the result exists, and is not what this job makes.
     #[error("{0} exists with other content, perhaps from a late worker of an earlier job; delete it, and retry")]
     Stale(String),
+    /// A file that an update needs is gone or damaged.
+    #[error("cannot use {file}: {cause}; a full run is needed")]
+    Unusable { file: String, cause: String },
     /// A step was run too soon.
     #[error("the {0:?} step has not finished")]
     Unfinished(Step),

@@ -4,6 +4,7 @@ use futures::{Stream, StreamExt};
 use store::{Bytes, Store};
 
 use crate::{Error, Merger, Result, Step};
+use fragment::Name;
 use fragment::container::{self, Fault, MISSING, SectionEntry};
 
 /// Requests that one task has in flight.
@@ -37,13 +38,15 @@ pub fn in_order<T, F: Future<Output = Result<T>>>(
 
 impl Merger {
     pub(crate) fn forge_tasks(&self) -> u32 {
-        self.geometry.task_count() as u32
+        self.names.len() as u32
     }
 
     /// The file whose existence says that a task is done.
     pub(crate) fn output(&self, step: Step, task: u32) -> (&Store, String) {
         match (step, folder(step)) {
             (_, Some(folder)) => (&self.work, format!("{folder}/{task}")),
+            (Step::Publish, _) if self.update.is_some() => (&self.work, "published".into()),
+            (Step::Index, _) if self.update.is_some() => (&self.work, "indexed".into()),
             (Step::Publish, _) => (&self.out, "info".into()),
             (Step::Index, _) => (&self.out, index::FILE_NAME.into()),
             (Step::Plan, _) => (&self.work, "plan.json".into()),
@@ -67,33 +70,33 @@ impl Merger {
         }
     }
 
-    pub(crate) fn blame_fragment(&self, task: u32, fault: Fault) -> Error {
+    pub(crate) fn blame_fragment(&self, name: Name, fault: Fault) -> Error {
         match fault {
             Fault::Store(error) => error.into(),
-            Fault::Damaged(cause) => Error::DamagedFragment { task, cause },
+            Fault::Damaged(cause) => Error::DamagedFragment { task: name.task, cause },
             Fault::Version(version) => {
-                Error::Version { file: self.fragments.location().join(&fragment::key(task)).to_string(), version }
+                Error::Version { file: self.fragments.location().join(&name.key()).to_string(), version }
             }
         }
     }
 
     /// The records and the notes of a forge task.
-    pub(crate) async fn read_fragment(&self, task: u32) -> Result<(Bytes, Vec<u8>)> {
-        let file = self.fragments.get(&fragment::key(task)).await?;
-        let decoded = self.threads.compute(move |_| fragment::decode(&file.ok_or(MISSING)?, task)).await;
-        decoded.map_err(|fault| self.blame_fragment(task, fault))
+    pub(crate) async fn read_fragment(&self, name: Name) -> Result<(Bytes, Vec<u8>)> {
+        let file = self.fragments.get(&name.key()).await?;
+        let decoded = self.threads.compute(move |_| fragment::decode(&file.ok_or(MISSING)?, name.task)).await;
+        decoded.map_err(|fault| self.blame_fragment(name, fault))
     }
 
-    /// The notes of these forge tasks, in order, at one request each.
-    pub fn notes(&self, tasks: Vec<u32>) -> impl Stream<Item = Result<(u32, Vec<u8>)>> + Unpin {
-        let read = move |task| async move {
-            let end = self.fragments.get_tail(&fragment::key(task), fragment::TRAILER_SIZE as u64).await;
+    /// The notes of these fragments, in order, at one request each.
+    pub fn notes(&self, names: Vec<Name>) -> impl Stream<Item = Result<(Name, Vec<u8>)>> + Unpin {
+        let read = move |name: Name| async move {
+            let end = self.fragments.get_tail(&name.key(), fragment::TRAILER_SIZE as u64).await;
             match end.as_ref().ok().and_then(|end| fragment::notes(&end.as_ref()?.bytes).ok()) {
-                Some(notes) => Ok((task, notes.to_vec())),
-                None => Ok((task, self.read_fragment(task).await?.1)),
+                Some(notes) => Ok((name, notes.to_vec())),
+                None => Ok((name, self.read_fragment(name).await?.1)),
             }
         };
-        futures::stream::iter(tasks).map(read).buffered(NOTES_IN_FLIGHT)
+        futures::stream::iter(names).map(read).buffered(NOTES_IN_FLIGHT)
     }
 
     /// Section `number` of `count` in a task's output.

@@ -33,6 +33,12 @@ impl Merger {
     /// Merges records with this many vertices in all.
     pub(crate) fn merge_label(&self, label: Label, vertices: u64, records: Vec<u8>) -> Result<Merged, Failure> {
         let mut merged = Merged::default();
+        if records.is_empty() && vertices == 0 {
+            let is_asked =
+                self.chosen.binary_search(&label.0).is_ok() && self.excluded.binary_search(&label.0).is_err();
+            merged.report.absent_labels.extend(is_asked.then_some(label));
+            return Ok(merged);
+        }
         let (settings, mut tracing) = (&self.settings, self.teasar.tracing());
         let (resolution, simplify) =
             (self.geometry.resolution.map(|size| size as f32), settings.simplify.unwrap_or(0.0));

@@ -4,11 +4,13 @@ mod cells;
 mod error;
 mod files;
 mod label;
+mod label_index;
 mod plan;
 mod report;
 mod sample;
 mod settings;
 mod steps;
+mod update;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -16,6 +18,7 @@ pub use cells::Cells;
 pub use error::{Error, Result};
 pub use files::NOTES_IN_FLIGHT;
 use fragment::Geometry;
+pub use label_index::{LabelFacts, LabelIndex};
 pub use plan::{FragmentSizes, Plan};
 pub use report::{MOST_VERTICES_CLEANED, MOST_VERTICES_KEPT, MOST_VERTICES_TRACED, Report};
 pub use sample::Sample;
@@ -23,6 +26,7 @@ use serde::{Deserialize, Serialize};
 pub use settings::Settings;
 pub use steps::{PLAN_SAMPLES, PROPERTIES_FOLDER};
 use store::Store;
+pub use update::Update;
 
 /// The steps after the forge. Each starts when every task of the one before it is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -55,8 +59,14 @@ impl Step {
 /// Every task may run twice, or at once on two machines, and gives the same bytes. Dropping a future cancels it.
 #[derive(Clone)]
 pub struct Merger {
-    /// Holds one file for each forge task, named by [`fragment::key`]. It is only read.
+    /// Holds the fragments. It is only read.
     pub fragments: Store,
+    /// Those to merge, in the order of their tasks.
+    pub names: Arc<[fragment::Name]>,
+    /// Where the [`LabelIndex`] goes.
+    pub labels: Store,
+    /// With this, only some labels are merged, into a result that exists.
+    pub update: Option<Arc<Update>>,
     /// Holds the merge's intermediates and nothing else. Delete it when the job ends.
     pub work: Store,
     /// The skeleton folder.

@@ -62,6 +62,32 @@ impl Report {
         self.absent_labels.extend(other.absent_labels);
     }
 
+    pub(crate) fn subtract(&mut self, part: &Self) {
+        let counts = [
+            (&mut self.skeletons, part.skeletons),
+            (&mut self.vertices, part.vertices),
+            (&mut self.bytes, part.bytes),
+            (&mut self.dust_labels, part.dust_labels),
+            (&mut self.short_labels, part.short_labels),
+            (&mut self.targets_reached, part.targets_reached),
+            (&mut self.somata, part.somata),
+        ];
+        counts.into_iter().for_each(|(count, part)| *count = count.saturating_sub(part));
+        self.cable_length = (self.cable_length - part.cable_length).max(0.0);
+        for (labels, part) in self.lists().into_iter().zip(part.clone().lists()) {
+            part.sort_unstable();
+            labels.retain(|label| part.binary_search(label).is_err());
+        }
+    }
+
+    pub(crate) fn sort(&mut self) {
+        self.lists().into_iter().for_each(|labels| labels.sort_unstable());
+    }
+
+    fn lists(&mut self) -> [&mut Vec<Label>; 4] {
+        [&mut self.uncleaned, &mut self.skipped, &mut self.giants, &mut self.absent_labels]
+    }
+
     /// What a user should be told, one sentence each.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();

@@ -23,16 +23,16 @@ impl Merger {
     pub fn merge_sample(&self, fragments: Vec<(u32, Bytes)>) -> Result<Sample> {
         let (mut sample, mut gathered) = (Sample::default(), Gathered::default());
         for (task, file) in fragments {
-            let blame = |fault| self.blame_fragment(task, fault);
+            let blame = |fault| self.blame_fragment(fragment::Name::first(task), fault);
             let (records, _) = fragment::decode(&file, task).map_err(blame)?;
             sample.file_bytes += file.len() as u64;
             sample.unpacked_bytes += records.len() as u64;
-            sample.records += gathered.add(&records).map_err(blame)?;
+            sample.records += gathered.add(self, &records).map_err(blame)?;
         }
         for merged in gathered
             .0
             .into_iter()
-            .filter_map(|(label, (vertices, records))| self.merge_label(label, vertices, records).ok())
+            .filter_map(|(label, records)| self.merge_label(label, records.vertices, records.bytes).ok())
         {
             sample.report.add(merged.report);
         }

@@ -1,6 +1,6 @@
 """Skeletonize a brain segmentation of any size. `import skelfleet as kimimaro` drops in for Kimimaro."""
 
-from ._jobs import enqueue, estimate, run, status
+from ._jobs import enqueue, estimate, run, status, update
 from ._native import VERSION as __version__
 from ._sections import cross_sectional_area
 from ._skeletons import join_close_components, postprocess
@@ -25,4 +25,5 @@ __all__ = [
     "skeletonize",
     "status",
     "synapses_to_targets",
+    "update",
 ]

@@ -27,6 +27,11 @@ def enqueue(volume: Path, queue: Path, out: Path | None = None, **flags: Any) ->
     return _parsed(_native.enqueue(os.fspath(volume), os.fspath(queue), _keywords(out=out, **flags)))
 
 
+def update(out: Path, queue: Path | None = None, **flags: Any) -> dict[str, Any]:
+    """Brings a result up to date, here or on a queue, and returns its status. With `estimate=True` it returns the price."""
+    return _parsed(_native.update(os.fspath(out), None if queue is None else os.fspath(queue), _keywords(**flags)))
+
+
 def status(out: Path) -> dict[str, Any]:
     """Where the job in a skeleton folder stands, as `skelfleet status --json` prints it."""
     return _parsed(_native.status(os.fspath(out)))
@@ -38,7 +43,11 @@ def _parsed(text: str) -> dict[str, Any]:
 
 def _keywords(**flags: Any) -> dict[str, Any]:
     usual = {name: os.environ.get(f"SKELFLEET_{name.upper()}") for name in ("threads", "memory_mib", "prices")}
-    given = {name: value for name, value in flags.items() if value is not None and value is not False}
+    given = {
+        name: value
+        for name, value in flags.items()
+        if value is not None and (value is not False or name == "keep_fragments")
+    }
     return {name: _plain(name, value) for name, value in (usual | given).items() if value is not None}
 
 
@@ -47,7 +56,12 @@ def _plain(name: str, value: Any) -> Any:
     if isinstance(value, str | os.PathLike):
         return os.fspath(value)
     if hasattr(value, "columns"):
-        return SimpleNamespace(csv=value.to_csv(index=False))
+        return SimpleNamespace(csv=value.to_csv(index=name == "agglomeration" and len(value.columns) == 1))
+    if name == "agglomeration":
+        rows = value.items() if hasattr(value, "items") else value
+        return SimpleNamespace(csv="".join(",".join(map(str, row)) + "\n" for row in rows))
+    if name == "timestamp":
+        return str(value)
     if name == "targets":
         # Imported here so that the command does not wait for it.
         import numpy as np

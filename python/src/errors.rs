@@ -33,8 +33,10 @@ pub fn of_job(error: impl Into<job::Error>) -> PyErr {
     match error.into() {
         Teasar(error) => of_teasar(error),
         error @ (Flag(..) | Cost(_) | Merge(merge::Error::Setting { .. })) => parameter(error),
-        error @ (Volume(_) | Noise(_) | NoChunks | VolumeChanged) => input(error),
+        error @ (Volume(_) | Noise(_) | NoIdMapped | NoChunks | VolumeChanged) => input(error),
         error @ (Store(_) | Queue(_)) => StorageError::new_err(error.to_string()),
+        Mapping(error) if error.kind() == store::ErrorKind::Permanent => input(error),
+        Mapping(error) => StorageError::new_err(error.to_string()),
         error => JobError::new_err(error.to_string()),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use job::{Job, SharedQueue};
+use job::{Job, SharedQueue, Updating};
 use pyo3::prelude::*;
 
 use crate::{errors, keywords::Keywords, waiting};
@@ -56,6 +56,39 @@ pub fn enqueue(py: Python, volume: &str, queue: &str, keywords: Keywords) -> PyR
             client.finished(&job).await?;
         }
         job.status().await
+    })
+}
+
+/// Brings a result up to date, here or on a queue, and returns its status. With the keyword `estimate`, it only prices that.
+#[pyfunction]
+pub fn update(py: Python, out: &str, queue: Option<&str>, keywords: Keywords) -> PyResult<String> {
+    let (objects, additions) = (keywords.objects()?, keywords.additions(None)?);
+    let [is_estimate, has_shared_disk] =
+        [keywords.take("estimate")?, keywords.take("shared_disk")?].map(|it| it == Some(true));
+    let ((client, costs), open) = (keywords.into_client()?, async || Job::open(&store::Location::parse(out)?).await);
+    if is_estimate {
+        return wait(py, async || client.estimate_update(&open().await?, &objects, &additions, &costs).await);
+    }
+    wait(py, async || {
+        let mut queue = if let Some(address) = queue { Some(SharedQueue::find(address).await?) } else { None };
+        queue.iter_mut().for_each(|queue| queue.has_shared_disk = has_shared_disk);
+        loop {
+            let updating = client.begin_update(open().await?, &objects, &additions, (&costs, queue.as_ref())).await?;
+            match (&updating, &queue) {
+                (Updating::Current(_), _) => {}
+                (Updating::Begun(job) | Updating::Unfinished(job), Some(queue)) => {
+                    drop(client.submit(job, queue).await?)
+                }
+                (Updating::Begun(job) | Updating::Unfinished(job), None) => {
+                    drop(client.run(job, std::future::pending()).await?)
+                }
+            }
+            match updating {
+                Updating::Unfinished(_) if queue.is_some() => return Err(job::Error::UpdateUnderWay),
+                Updating::Unfinished(_) => {}
+                _ => return open().await?.status().await,
+            }
+        }
     })
 }
 

@@ -4,8 +4,8 @@ use std::{fmt::Display, num::NonZero, ops::Range, str::FromStr};
 
 use cost::WhatIf;
 use forge::{Points, Unit};
-use job::tables::{Table, parse_dollars, parse_labels, parse_range, parse_shape, parse_unit};
-use job::{Client, CostOptions, Request, Source};
+use job::tables::{Agglomeration, Pairs, Table, parse_dollars, parse_labels, parse_range, parse_shape, parse_unit};
+use job::{Additions, Client, CostOptions, Objects, Request, Source};
 use pyo3::{prelude::*, types::PyDict};
 use volume::Mip;
 
@@ -72,28 +72,34 @@ impl<'py> Keywords<'py> {
             chunk: self.shape("chunk_size")?.unwrap_or(WhatIf::CHUNK),
             sharded: self.take("sharded_input")?.unwrap_or(false),
             in_google_cloud: self.take("google_input")?.unwrap_or(false),
+            edits: self.take("edits")?,
         })
     }
 
     /// Refuses any keyword that is then left.
     pub fn into_job(self, volume: &str) -> PyResult<(Client, Request, CostOptions)> {
+        let request = self.request(volume)?;
+        self.into_client().map(|(client, costs)| (client, request, costs))
+    }
+
+    /// The same for a call that has no volume.
+    pub fn into_client(self) -> PyResult<(Client, CostOptions)> {
         let (mut client, mut costs) = (skelfleet::console::client(), CostOptions::default());
         client.threads = self.take::<NonZero<usize>>("threads")?;
         client.memory_mib = self.take("memory_mib")?;
         costs.budget = self.take_as("budget", |dollars| dollars, parse_dollars)?;
         set!(self => costs; seed; target, vcpus, speed_factor, prices, sample_sec, sample_tasks);
-        let request = self.request(volume)?;
         match self.0.keys().iter().map(|key| key.to_string()).find(|key| !IGNORED.split(' ').any(|it| it == key)) {
             Some(key) => Err(errors::parameter(format!(
                 "{key} is no keyword, since there is no flag --{} here",
                 key.replace('_', "-")
             ))),
-            None => Ok((client, request, costs)),
+            None => Ok((client, costs)),
         }
     }
 
     fn request(&self, volume: &str) -> PyResult<Request> {
-        let mut request = Request::new(Source::parse(volume).map_err(errors::of_job)?);
+        let mut request = Request::parse(volume).map_err(errors::of_job)?;
         request.out = self
             .take_as("out", |out: String| store::Location::parse(&out), |_| Err("expected a path"))?
             .transpose()
@@ -109,9 +115,9 @@ impl<'py> Keywords<'py> {
         for (range, name) in request.ranges.iter_mut().zip(["xrange", "yrange", "zrange"]) {
             *range = self.take_as(name, |[start, end]: [i64; 2]| Range { start, end }, parse_range)?;
         }
-        set!(self => request; keep_fragments);
-        set!(self => request.additions; link);
-        set!(self => request.additions.waivers; fill_missing, masked_edges, allow_noise);
+        set!(self => request; fix_autapses; keep_fragments);
+        request.keep_fragments =
+            request.keep_fragments.or(self.take("delete_fragments")?.map(|deletes: bool| !deletes));
         set!(self => request.teasar; scale, soma_detect, soma_accept, soma_scale, soma_const, dust_threshold; max_paths);
         request.teasar.constant = self.take("const")?.unwrap_or(request.teasar.constant);
         set!(self => request.merge; min_cable_length, tick_threshold, min_shards, unsharded; max_cable_length, max_labels_per_shard, simplify);
@@ -120,8 +126,38 @@ impl<'py> Keywords<'py> {
         request.extras.fill_holes = *level.ok_or_else(|| errors::parameter("fill_holes must be from 0 to 3"))?;
         let column: Option<String> = self.take("labels_column")?;
         (request.labels, request.targets) = (self.labels("labels", column.as_deref())?, self.targets()?);
-        request.additions.exclude_labels = self.labels("exclude-labels", column.as_deref())?.unwrap_or_default();
+        (request.objects, request.additions) = (self.objects()?, self.additions(column.as_deref())?);
         Ok(request)
+    }
+
+    pub fn additions(&self, labels_column: Option<&str>) -> PyResult<Additions> {
+        let mut additions = Additions::default();
+        set!(self => additions; link; graph_rate);
+        set!(self => additions.waivers; fill_missing, masked_edges, allow_noise);
+        additions.unmapped = self.parsed("unmapped")?;
+        additions.exclude_labels = self.labels("exclude-labels", labels_column)?.unwrap_or_default();
+        Ok(additions)
+    }
+
+    pub fn objects(&self) -> PyResult<Objects> {
+        let columns = self.take_as("agglomeration_columns", |names| names, Agglomeration::parse_columns)?;
+        let pairs = match self.given::<String>("agglomeration", "pairs of ids")? {
+            Some(Given::Text(path) | Given::Values(path)) => {
+                Some(Pairs::File(store::Location::parse(&path).map_err(errors::of_job)?))
+            }
+            Some(Given::Table { csv }) => Some(Pairs::Csv(csv)),
+            None => None,
+        };
+        Ok(Objects {
+            agglomeration: pairs.map(|pairs| Agglomeration { pairs, columns }),
+            timestamp: self.parsed("timestamp")?,
+        })
+    }
+
+    /// A keyword's value, parsed from its text.
+    fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> PyResult<Option<T>> {
+        let value = self.take::<String>(name)?.map(|text| text.parse()).transpose();
+        value.map_err(|cause| errors::parameter(format!("{name} cannot be used: {cause}")))
     }
 
     fn labels(&self, flag: &'static str, column: Option<&str>) -> PyResult<Option<Vec<u64>>> {

@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 mod _native {
     #[pymodule_export]
     use crate::{
-        jobs::{enqueue, estimate, main, run, status},
+        jobs::{enqueue, estimate, main, run, status, update},
         labels::Labels,
         skeletons::{clean, join},
     };

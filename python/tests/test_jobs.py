@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,10 @@ import skelfleet
 
 COMMAND = Path(sys.executable).with_name("skelfleet")
 FLAGS: dict[str, Any] = {"resolution": (16, 16, 40), "shape": (64, 64, 64), "min_cable_length": 100}
+PROOFREADING: dict[str, Any] = {
+    "agglomeration": {1: 7, 2: 8}, "agglomeration_columns": ("1", "2"), "unmapped": "drop", "graph_rate": 5,
+    "delete_fragments": True, "timestamp": datetime(2026, 1, 1, tzinfo=UTC), "fix_autapses": True,
+}  # fmt: skip
 
 
 @pytest.fixture
@@ -84,8 +89,8 @@ def test_every_flag_is_a_keyword_with_the_same_effect(volume: Path, tmp_path: Pa
     }  # fmt: skip
     manual = subprocess.check_output([COMMAND, "run", "--help"], text=True)
     names = {name.replace("-", "_") for name in re.findall(r"^ +--([a-z-]+)", manual, re.MULTILINE)}
-    # An array cannot be linked.
-    assert names - {"link"} == flags.keys()
+    # An array cannot be linked, and those for proofread volumes have a test of their own.
+    assert names - {"link"} - PROOFREADING.keys() == flags.keys()
 
     texts = {name: ",".join(map(str, it)) if isinstance(it, tuple | list) else it for name, it in flags.items()}
     line = [f"--{name.replace('_', '-')}" + ("" if it is True else f"={it}") for name, it in texts.items()]
@@ -110,3 +115,24 @@ def test_failures_are_typed(volume: Path, tmp_path: Path) -> None:
         skelfleet.run(tmp_path / "nowhere")
     with pytest.raises(skelfleet.JobError, match="no job"):
         skelfleet.status(tmp_path)
+
+
+def test_a_table_in_memory_is_mapped_and_updated(tmp_path: Path) -> None:
+    ids = np.zeros((96, 16, 16), "u1")
+    ids[:48, 4:12, 4:12], ids[48:, 4:12, 4:12] = 1, 2
+    np.save(volume := tmp_path / "ids.npy", ids)
+    out = tmp_path / "out"
+    status = skelfleet.run(volume, out, resolution=(32, 32, 40), agglomeration={1: 7, 2: 8})
+    assert status["report"]["result"]["skeletons"] == 2
+    joined = np.array([[1, 9], [2, 9]])
+    assert skelfleet.update(out, agglomeration=joined, estimate=True)["total_usd"] > 0
+    report = skelfleet.update(out, agglomeration=joined)["report"]
+    assert (report["result"]["skeletons"], report["update"]["changed_labels"]) == (1, 3)
+
+    flags = {"resolution": (32, 32, 40)} | PROOFREADING
+    for name in ("timestamp", "fix_autapses"):
+        with pytest.raises(skelfleet.ParameterError, match=f"{name.replace('_', '-')} needs a graphene"):
+            skelfleet.run(volume, tmp_path / "other", **flags)
+        del flags[name]
+    spec = skelfleet.run(volume, tmp_path / "other", **flags)["report"]["spec"]
+    assert (spec["keep_fragments"], spec["mapping"]["unmapped"]) == (False, "drop")

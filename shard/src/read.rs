@@ -147,7 +147,7 @@ impl Reader {
 }
 
 /// Decodes a minishard's index, as it is stored in a file of `file_size` bytes.
-fn decode_minishard(spec: &Spec, stored: &Bytes, file_size: u64) -> Result<Minishard, String> {
+pub(crate) fn decode_minishard(spec: &Spec, stored: &Bytes, file_size: u64) -> Result<Minishard, String> {
     let bytes = Compression::from(spec.minishard_index_encoding).decompress(stored, LARGEST_INDEX);
     let bytes = bytes.map_err(|cause| format!("cannot be read: {cause}"))?;
     if !bytes.len().is_multiple_of(24) {

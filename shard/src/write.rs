@@ -1,5 +1,7 @@
 //! Lays out one shard.
 
+use std::ops::Range;
+
 use crate::{Encoding, Spec};
 
 /// Indexes are small, and every reader fetches them.
@@ -14,26 +16,37 @@ pub fn encode<V: AsRef<[u8]>>(spec: &Spec, values: impl IntoIterator<Item = (u64
     let mut file = Vec::with_capacity(start + values.iter().map(|entry| entry.2.as_ref().len() + 32).sum::<usize>());
     file.resize(start, 0);
     for entries in values.chunk_by(|a, b| a.0 == b.0) {
-        // Three rows: each id less the one before it, each gap since the last value's end, and each size.
-        let mut rows = vec![0; 3 * entries.len()];
-        rows[entries.len()] = (file.len() - start) as u64;
-        let mut previous_id = 0;
-        for (column, (_, id, value)) in entries.iter().enumerate() {
-            rows[column] = id - previous_id;
-            rows[2 * entries.len() + column] = value.as_ref().len() as u64;
-            previous_id = *id;
-            file.extend_from_slice(value.as_ref());
-        }
-        let index: Vec<u8> = rows.into_iter().flat_map(u64::to_le_bytes).collect();
-        let index_start = file.len();
-        file.extend(match spec.minishard_index_encoding {
-            Encoding::Raw => index,
-            Encoding::Gzip => store::compression::gzip(&index, INDEX_GZIP_LEVEL),
-        });
-        let range = [index_start, file.len()].map(|offset| ((offset - start) as u64).to_le_bytes());
-        file[16 * entries[0].0 as usize..][..16].copy_from_slice(range.as_flattened());
+        let mut append = |bytes: &[u8]| {
+            file.extend_from_slice(bytes);
+            (file.len() - bytes.len()) as u64..file.len() as u64
+        };
+        let placed: Vec<_> = entries.iter().map(|(_, id, value)| (*id, append(value.as_ref()))).collect();
+        let index = append(&index(spec, &placed));
+        point_at_index(spec, &mut file, entries[0].0 as usize, index);
     }
     file
+}
+
+/// A minishard's index of values that are in the order of their bytes.
+pub(crate) fn index(spec: &Spec, entries: &[(u64, Range<u64>)]) -> Vec<u8> {
+    // Three rows: each id less the one before it, each gap since the last value's end, and each size.
+    let (mut rows, mut previous) = (vec![0; 3 * entries.len()], (0, spec.index_size()));
+    for (column, (id, bytes)) in entries.iter().enumerate() {
+        rows[column] = id.wrapping_sub(previous.0);
+        rows[entries.len() + column] = bytes.start.wrapping_sub(previous.1);
+        rows[2 * entries.len() + column] = bytes.end - bytes.start;
+        previous = (*id, bytes.end);
+    }
+    let index: Vec<u8> = rows.into_iter().flat_map(u64::to_le_bytes).collect();
+    match spec.minishard_index_encoding {
+        Encoding::Raw => index,
+        Encoding::Gzip => store::compression::gzip(&index, INDEX_GZIP_LEVEL),
+    }
+}
+
+pub(crate) fn point_at_index(spec: &Spec, file: &mut [u8], minishard: usize, index: Range<u64>) {
+    let range = [index.start, index.end].map(|offset| (offset - spec.index_size()).to_le_bytes());
+    file[16 * minishard..][..16].copy_from_slice(range.as_flattened());
 }
 
 #[cfg(test)]

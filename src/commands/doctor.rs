@@ -122,7 +122,7 @@ async fn check_queue(findings: &mut Findings, address: &Address) -> Option<(Aws,
 
 /// Reads the first chunk, and in a bucket asks for one that is absent, which must not be refused.
 async fn read_from(plan: &Plan) -> Result {
-    plan.volume.fetch(GlobalBox::new(plan.volume.info().bounds.inclusive_min, [1; 3])).await?;
+    plan.input.volume.fetch(GlobalBox::new(plan.input.volume.info().bounds.inclusive_min, [1; 3])).await?;
     if plan.spec.source.location.scheme() == "s3" {
         Store::open(&plan.spec.source.location).await?.head("skelfleet-absent").await?;
     }

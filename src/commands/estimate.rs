@@ -5,7 +5,7 @@ use cost::WhatIf;
 use job::tables::parse_shape;
 
 use crate::flags::{CostFlags, JobFlags, MachineFlags};
-use crate::{Result, money, say};
+use crate::{Result, money};
 
 /// The flags of `estimate`.
 #[derive(Debug, Args)]
@@ -47,6 +47,9 @@ struct WhatIfFlags {
     /// It is stored in Google Cloud, not beside the fleet
     #[arg(long, conflicts_with = "volume")]
     google_input: bool,
+    /// Price an update of its result after this many edits, and not the job
+    #[arg(long, value_name = "N", conflicts_with = "volume")]
+    edits: Option<u32>,
 }
 
 impl Estimate {
@@ -55,17 +58,13 @@ impl Estimate {
         let WhatIfFlags { chunk_size: chunk, sharded_input: sharded, google_input: in_google_cloud, .. } = self.what_if;
         let estimate = match self.what_if.size.zip(self.what_if.task_seconds) {
             Some((size, task_seconds)) => client.estimate_what_if(
-                WhatIf { size, chunk, sharded, task_seconds, in_google_cloud },
+                WhatIf { size, chunk, sharded, task_seconds, in_google_cloud, edits: self.what_if.edits },
                 &request,
                 &costs,
             )?,
             None => client.estimate(request, &costs).await?,
         };
-        if self.json {
-            say!("{}", serde_json::to_string(&estimate)?);
-        } else {
-            say!("{}", money::estimate_in_full(&estimate).join("\n"));
-        }
+        money::print_estimate(&estimate, self.json)?;
         Ok(costs.check(&estimate)?)
     }
 }

@@ -15,6 +15,7 @@ mod query;
 mod retry;
 mod run;
 mod status;
+mod update;
 mod view;
 mod work;
 
@@ -39,6 +40,8 @@ pub enum Command {
     Work(work::Work),
     /// Check credentials, access, regions and quotas before a cloud run
     Doctor(doctor::Doctor),
+    /// Bring a result up to date after proofreading, or after chunks were rewritten
+    Update(update::Update),
     /// Merge the fragments that a job kept again, with other settings
     Merge(merge::Merge),
     /// Look up a label's measures, or the labels in a box
@@ -72,6 +75,7 @@ impl Command {
             Self::Prepare(command) => command.run().await,
             Self::Work(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
+            Self::Update(command) => command.run().await,
             Self::Merge(command) => command.run().await,
             Self::Query(command) => command.run().await,
             Self::Export(command) => command.run().await,

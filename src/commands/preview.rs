@@ -40,7 +40,7 @@ pub struct Preview {
 
 impl Preview {
     pub(super) async fn run(self) -> Result {
-        let Plan { spec, volume, .. } = Plan::new(self.job.request()?).await?;
+        let Plan { spec, input, .. } = Plan::new(self.job.request()?).await?;
         let Params { scale, constant, .. } = spec.forge.teasar;
         let or = |given: &[f32], usual: [f32; 3]| if given.is_empty() { usual.to_vec() } else { given.to_vec() };
         let scales = or(&self.scales, [scale / 2.0, scale, scale * 2.0]);
@@ -54,8 +54,12 @@ impl Preview {
 
         let region = middle(&spec);
         let empty = || anyhow::anyhow!("the cutout {region} has nothing to trace; move it with --xrange");
-        let mut cutout =
-            volume.fetch(region).await?.decode()?.and_then(|cutout| spec.forge.prepare(cutout)).ok_or_else(empty)?;
+        let mut cutout = input
+            .download(&machine::Machine::new(None, None)?, &spec.forge, region)
+            .await?
+            .labels()?
+            .and_then(|cutout| spec.forge.prepare(cutout))
+            .ok_or_else(empty)?;
         if spec.forge.labels.is_none() {
             keep_largest(&mut cutout, self.largest);
         }

@@ -82,6 +82,8 @@ impl View {
 /// The volume that the skeletons came from, if the viewer would put it where they are.
 async fn volume_of(published: &Skeletons) -> Option<(Format, Store)> {
     let source = match Job::open(published.location()).await {
+        // Supervoxels would not have the skeletons' labels.
+        Ok(job) if job.spec().forge.mapping.is_some() => return None,
         Ok(job) => job.spec().source.clone(),
         Err(_) => Source { format: Some(Format::Precomputed), ..Source::new(published.location().parent()?) },
     };

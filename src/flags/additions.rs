@@ -22,15 +22,21 @@ pub struct AdditionFlags {
     /// Point the volume's info at the result, even if it points elsewhere
     #[arg(long)]
     link: bool,
+    /// Whether an id that the table or the graph lacks is a label of its own, or background
+    #[arg(long, value_name = "keep|drop")]
+    unmapped: Option<mapping::Unmapped>,
+    /// The most requests a second that all workers together send to a Graphene server [default: 20]
+    #[arg(long, value_name = "N")]
+    graph_rate: Option<f64>,
 }
 
 impl AdditionFlags {
     /// What the flags ask for. `column` is that of a file of labels.
     pub fn additions(&self, column: Option<&str>) -> job::Result<Additions> {
-        let Self { fill_missing, masked_edges, allow_noise, link, .. } = *self;
+        let Self { fill_missing, masked_edges, allow_noise, link, unmapped, graph_rate, .. } = *self;
         let excluded = self.exclude_labels.as_ref().map(|labels| parse_labels("exclude-labels", labels, column));
         let (waivers, exclude_labels) =
             (Waivers { fill_missing, masked_edges, allow_noise }, excluded.transpose()?.unwrap_or_default());
-        Ok(Additions { waivers, exclude_labels, link })
+        Ok(Additions { waivers, exclude_labels, link, unmapped, graph_rate })
     }
 }

@@ -42,21 +42,34 @@ pub struct InputFlags {
     zrange: Option<Range<i64>>,
     #[command(flatten)]
     pub(super) labels: LabelFlags,
+    #[command(flatten)]
+    objects: super::ObjectFlags,
+    /// On graphene://, keep a path from crossing where a cell only touches itself
+    #[arg(long, help_heading = "Proofreading")]
+    fix_autapses: bool,
 }
 
 impl InputFlags {
     /// A request for this input, with defaults for all else.
     pub fn request(&self) -> Result<Request> {
+        let request = Request::parse(&self.volume)?;
         let source = Source {
             mip: self.mip,
             resolution: self.resolution,
             axes: self.axes.clone(),
             downsample: self.downsample,
             allow_image: self.allow_image,
-            ..Source::parse(&self.volume)?
+            ..request.source
         };
         let ranges = [&self.xrange, &self.yrange, &self.zrange].map(Clone::clone);
-        Ok(Request { ranges, labels: self.labels.ids()?, ..Request::new(source) })
+        Ok(Request {
+            source,
+            ranges,
+            labels: self.labels.ids()?,
+            objects: self.objects.objects()?,
+            fix_autapses: self.fix_autapses,
+            ..request
+        })
     }
 }
 

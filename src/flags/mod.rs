@@ -6,6 +6,7 @@ mod extras;
 mod input;
 mod machine;
 mod merge;
+mod objects;
 mod teasar;
 
 pub use additions::AdditionFlags;
@@ -13,6 +14,7 @@ use clap::Args;
 pub use input::LabelFlags;
 use job::{Job, Request, SharedQueue, tables::parse_shape};
 pub use machine::MachineFlags;
+pub use objects::ObjectFlags;
 use store::Location;
 
 pub use self::{cost::CostFlags, input::InputFlags, merge::MergeFlags, teasar::TeasarFlags};
@@ -27,9 +29,12 @@ pub struct JobFlags {
     /// A task's size in voxels
     #[arg(long, value_name = "X,Y,Z", default_value = "512,512,512", value_parser = parse_shape)]
     shape: [u32; 3],
-    /// Keep the fragments, to merge them again with other settings
+    /// Keep the fragments, to update the result or to merge them again [default: only on a table or on graphene://]
     #[arg(long)]
     keep_fragments: bool,
+    /// Do not keep them
+    #[arg(long, conflicts_with = "keep_fragments")]
+    delete_fragments: bool,
     /// Igneous's switches for what is always on here
     #[arg(long, hide = true, action = clap::ArgAction::Count, aliases = ["fix-branching", "fix-borders", "spatial-index"])]
     sharded: u8,
@@ -58,7 +63,7 @@ impl JobFlags {
             merge: self.merge.settings_over(&request.merge),
             extras: self.extras.extras(),
             targets: self.targets.points()?,
-            keep_fragments: self.keep_fragments,
+            keep_fragments: (self.keep_fragments || self.delete_fragments).then_some(self.keep_fragments),
             additions: self.additions.additions(self.input.labels.labels_column.as_deref())?,
             ..request
         })

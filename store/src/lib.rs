@@ -28,6 +28,7 @@ pub use object_store;
 use object_store::{ObjectStore, path::Path};
 pub use ranges::{Extent, Joined};
 pub use read::{Entry, Listing, Object, Slice};
+pub use transport::install_tls;
 pub use versions::{Version, stable_hash};
 
 /// A folder on disk or in a bucket. Clones and children share its connections and its [`Counts`].

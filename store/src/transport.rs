@@ -35,10 +35,15 @@ pub(crate) fn retries() -> RetryConfig {
     RetryConfig { max_retries: 6, ..Default::default() }
 }
 
-pub(crate) fn prepared(options: &ClientOptions) -> ClientOptions {
+/// Chooses the cryptography of every HTTP client in this process. Call it before making one.
+pub fn install_tls() {
     // This fails only if a provider is installed already.
     #[allow(deprecated, reason = "ring builds in seconds, needs no CMake, and is what the AWS client uses too")]
     rustls::crypto::ring::default_provider().install_default().ok();
+}
+
+pub(crate) fn prepared(options: &ClientOptions) -> ClientOptions {
+    install_tls();
     // Plain HTTP is used only where a URL or an endpoint asks for it.
     options.clone().with_allow_http(true).with_timeout_disabled().with_read_timeout(STALL)
 }

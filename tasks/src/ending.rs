@@ -33,8 +33,7 @@ pub async fn reopen(folder: &Folder) -> Result<()> {
     if folder.state().await?.outcome() == Some(Outcome::Done) {
         return Ok(());
     }
-    remove_folder(&folder.work.child(ATTEMPTS)?).await?;
-    remove_folder(&folder.work.child(RETRIES)?).await?;
+    forget_attempts(folder).await?;
     folder.markers.delete([WORKER_ERROR]).await?;
     remove_folder(&folder.markers.child(FAILURES)?).await?;
     if let Some(last) = Progress::read(folder).await? {
@@ -86,9 +85,30 @@ pub async fn restart(
         remove_result(job).await?;
     }
     discard.await?;
-    remove_folder(&folder.work.child(ATTEMPTS)?).await?;
-    remove_folder(&folder.work.child(RETRIES)?).await?;
+    remove_folder(&folder.labels).await?;
+    forget_attempts(folder).await?;
     folder.rewrite(folder.round.saturating_add(1), build, spec).await
+}
+
+/// Starts a new round of a job that has ended, which keeps its result and changes it in place. `prepare` writes what
+/// that round needs, once no task of the last can still be writing.
+pub async fn renew(
+    job: &impl Job,
+    spec: &impl serde::Serialize,
+    prepare: impl Future<Output = Result<()>>,
+) -> Result<Folder> {
+    let folder = job.folder();
+    let State::Ended(end) = folder.state().await? else { return Err(Error::Restarted(folder.location().clone())) };
+    if folder.is_whole(Phase::Plan).await? {
+        wait_for_writers(folder, &end).await?;
+    }
+    prepare.await?;
+    forget_attempts(folder).await?;
+    let renewed = folder.renew(spec).await?;
+    if folder.round > 0 {
+        remove_folder(&folder.markers).await?;
+    }
+    Ok(renewed)
 }
 
 /// Cancels the job and removes all that it wrote. A published result is removed only if `results` is set.
@@ -115,9 +135,15 @@ pub async fn clean(job: &impl Job, results: bool) -> Result<Cleaned> {
     // The job and its end go last, in this order, so that a `clean` that is cut short never leaves it open.
     remove_intermediates(job).await?;
     remove_folder(&folder.kept_fragments).await?;
+    remove_folder(&folder.labels).await?;
     folder.out.delete([JOB_FILE]).await?;
     remove_own_folders(&folder.out, folder.id).await?;
     Ok(Cleaned::Everything)
+}
+
+async fn forget_attempts(folder: &Folder) -> Result<()> {
+    remove_folder(&folder.work.child(ATTEMPTS)?).await?;
+    remove_folder(&folder.work.child(RETRIES)?).await
 }
 
 /// Waits until no task can still be writing the result of a job that has ended. False if none ever did.

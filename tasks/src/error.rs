@@ -18,9 +18,9 @@ pub enum Blame {
     Task,
 }
 
-impl From<&store::Error> for Blame {
-    fn from(error: &store::Error) -> Self {
-        match error.kind() {
+impl From<ErrorKind> for Blame {
+    fn from(kind: ErrorKind) -> Self {
+        match kind {
             ErrorKind::Transient => Self::Transient,
             ErrorKind::Denied | ErrorKind::Full => Self::Worker,
             ErrorKind::NotFound | ErrorKind::Permanent => Self::Task,
@@ -74,7 +74,7 @@ impl Error {
     /// Whose fault it is.
     pub fn blame(&self) -> Blame {
         match self {
-            Self::Store(error) => error.into(),
+            Self::Store(error) => error.kind().into(),
             Self::Queue(error) if error.is_transient() => Blame::Transient,
             Self::Queue(_) | Self::Version(..) => Blame::Worker,
             Self::Work { blame, .. } => *blame,

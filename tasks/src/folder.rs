@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | `job.json` | the id, the round and what the job does | until `clean` |
 //! | `state/ID/` | markers, failures and the latest progress | until `clean` |
+//! | `state/labels/ID/` | an index of the result | until `clean` |
 //! | `work/ID/` | intermediates | until the job is done |
 //! | `fragments/ID/` | fragments that the user keeps | until `clean` |
 //!
@@ -24,7 +25,7 @@ pub(crate) const JOB_FILE: &str = "job.json";
 /// Version 2 adds rounds, builds and settings that a worker of version 1 would ignore.
 pub const FORMAT_VERSION: u64 = 2;
 /// Each holds a folder named by the job's id.
-pub(crate) const OWN_FOLDERS: [&str; 3] = ["work", "fragments", "state"];
+pub(crate) const OWN_FOLDERS: [&str; 4] = ["work", "fragments", "state/labels", "state"];
 /// The start of `job.json`, which holds the id and the round. The rest may list millions of labels.
 const HEAD_BYTES: u64 = 256;
 
@@ -74,6 +75,8 @@ pub struct Folder {
     pub work: Store,
     /// Fragments that the user keeps.
     pub kept_fragments: Store,
+    /// An index that lasts as long as the result, but is not for its readers.
+    pub labels: Store,
 }
 
 impl Folder {
@@ -104,11 +107,26 @@ impl Folder {
         Self::new(self.out.clone(), id, round, build, created)
     }
 
+    /// Replaces `job.json` by that of a next round that starts now, unless another command has just done so.
+    pub(crate) async fn renew(&self, spec: &impl Serialize) -> Result<Self> {
+        let before = self.out.get(JOB_FILE).await?.unwrap_or_default();
+        if self.round_in(&before) != Some(self.round) {
+            return Err(Error::Restarted(self.location().clone()));
+        }
+        let (version, program, round, created) =
+            (FORMAT_VERSION, PROGRAM.into(), self.round.saturating_add(1), Time::now());
+        let &Self { id, build, .. } = self;
+        self.out
+            .replace(JOB_FILE, &before, to_json(&JobFile { version, id, round, build, program, created, spec }))
+            .await?;
+        Self::new(self.out.clone(), id, round, build, created)
+    }
+
     fn new(out: Store, id: JobId, round: u32, build: u32, created: Time) -> Result<Self> {
-        let [work, kept_fragments, state] = OWN_FOLDERS.map(|folder| out.child(&format!("{folder}/{id}")));
-        let (work, kept_fragments, state) = (work?, kept_fragments?, state?);
+        let [work, kept_fragments, labels, state] = OWN_FOLDERS.map(|folder| out.child(&format!("{folder}/{id}")));
+        let (work, kept_fragments, labels, state) = (work?, kept_fragments?, labels?, state?);
         let markers = if round == 0 { state.clone() } else { state.child(&format!("round-{round}"))? };
-        Ok(Self { id, round, build, created, out, state, markers, work, kept_fragments })
+        Ok(Self { id, round, build, created, out, state, markers, work, kept_fragments, labels })
     }
 
     /// Opens a job's folder, and reads what the job does.
@@ -130,20 +148,23 @@ impl Folder {
 
     /// The round that this job is now in, or `None` if the folder no longer holds it.
     pub(crate) async fn current_round(&self) -> Result<Option<u32>> {
-        let head = self.out.get_slice(JOB_FILE, 0..HEAD_BYTES).await?.map(|head| head.bytes).unwrap_or_default();
-        let head = String::from_utf8_lossy(&head);
+        Ok(self.out.get_slice(JOB_FILE, 0..HEAD_BYTES).await?.and_then(|head| self.round_in(&head.bytes)))
+    }
+
+    fn round_in(&self, job_file: &[u8]) -> Option<u32> {
+        let head = String::from_utf8_lossy(&job_file[..job_file.len().min(HEAD_BYTES as usize)]);
         let round = || head.split_once("\"round\":")?.1.split(',').next()?.trim().parse().ok();
-        Ok(head.contains(&self.id.to_string()).then(|| round().unwrap_or(0)))
+        head.contains(&self.id.to_string()).then(|| round().unwrap_or(0))
     }
 }
 
 /// Whether a file is nobody's data: a file browser's, or what a late worker wrote for a job that has been cleaned.
 fn is_debris(key: &str) -> bool {
-    match key.split('/').collect::<Vec<_>>()[..] {
-        [""] | [".DS_Store"] => true,
-        [folder, id, _, ..] => OWN_FOLDERS.contains(&folder) && id.len() == 16 && id.parse::<JobId>().is_ok(),
-        _ => false,
-    }
+    let is_left_over = |folder: &&str| {
+        let id = key.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/')?.split_once('/'));
+        id.is_some_and(|(id, _)| id.len() == 16 && id.parse::<JobId>().is_ok())
+    };
+    ["", ".DS_Store"].contains(&key) || OWN_FOLDERS.iter().any(is_left_over)
 }
 
 /// A value as the text of a file.

@@ -21,7 +21,7 @@ mod worker;
 
 pub use advance::submit;
 pub use clock::Time;
-pub use ending::{Cleaned, clean, end, reopen, restart, tidy_if_ended};
+pub use ending::{Cleaned, clean, end, renew, reopen, restart, tidy_if_ended};
 pub use error::{Blame, Error, Result};
 pub use folder::{FORMAT_VERSION, Folder, JobId, PROGRAM, read_json, to_json};
 pub use job::{Budget, Job, Runner};

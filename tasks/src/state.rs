@@ -97,6 +97,11 @@ impl Folder {
         })
     }
 
+    /// Whether a phase is known to be whole. No later task starts before that.
+    pub async fn is_whole(&self, phase: Phase) -> Result<bool> {
+        Ok(self.markers.head(&format!("{WHOLE}/{phase}")).await?.is_some())
+    }
+
     pub(crate) async fn mark_whole(&self, phase: Phase) -> Result<()> {
         self.markers.create(&format!("{WHOLE}/{phase}"), "").await?;
         Ok(())

@@ -101,6 +101,22 @@ run "fargate" {
   }
 }
 
+run "graphene" {
+  variables {
+    graphene = { host = "lab.example", secret_arn = "arn:aws:secretsmanager:us-east-1:123456789012:secret:cave-AbCdEf" }
+  }
+  assert {
+    condition = alltrue([for container in jsondecode(aws_ecs_task_definition.worker[0].container_definitions) :
+      container.secrets[0].name == "SKELFLEET_GRAPHENE_TOKEN" && container.secrets[0].valueFrom == var.graphene.secret_arn && contains(container.environment[*].value, "lab.example")
+    ])
+    error_message = "Workers must get the token as a secret, and the one host that it is for."
+  }
+  assert {
+    condition     = jsondecode(aws_iam_role_policy.token[0].policy).Statement[0].Resource[0] == var.graphene.secret_arn
+    error_message = "ECS must read only that secret."
+  }
+}
+
 run "lambda" {
   variables {
     target = "lambda"

@@ -12,6 +12,7 @@ mod jobs;
 mod looking;
 mod merging;
 mod parts;
+mod proofreading;
 mod refusals;
 mod seams;
 mod simplifying;

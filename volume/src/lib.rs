@@ -18,6 +18,7 @@ mod info;
 mod metadata;
 mod part;
 mod precomputed;
+mod selection;
 mod source;
 mod versions;
 
@@ -28,7 +29,7 @@ pub use cutout::GlobalBox;
 pub use cuts::{Scope, find_cut};
 pub use error::{Error, Result};
 pub use fetched::Fetched;
-pub use file::read_hdf5_ids;
+pub use file::{read_hdf5_ids, read_npz_pairs, read_zarr_ids};
 use grid::Grid;
 pub use info::{Downsampled, Info};
 use part::Part;

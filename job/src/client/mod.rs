@@ -3,6 +3,7 @@
 mod pricing;
 mod resuming;
 mod running;
+mod updating;
 
 use std::num::NonZero;
 
@@ -10,6 +11,7 @@ use cost::Estimate;
 use machine::{MIB, Machine};
 pub use running::{Finished, Submitted};
 use tasks::Progress;
+pub use updating::Updating;
 
 use crate::{Job, Result, cost_options::check_positive};
 

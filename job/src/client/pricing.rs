@@ -25,7 +25,7 @@ impl Client {
         let out = if plan.out.is_read_only() { Location::from_path(".")? } else { plan.out.clone() };
         let scenario =
             costs.scenario(Prices::USUAL_TARGET, machine.threads.count(), &plan.spec.source.location, &out)?;
-        Ok(plan.forecast(&machine, costs.sampling(SAMPLE_SECONDS[0], usize::MAX)).await?.price(&scenario)?)
+        plan.price(&plan.forecast(&machine, costs.sampling(SAMPLE_SECONDS[0], usize::MAX)).await?, &scenario)
     }
 
     /// Prices the job that `request` would be on a volume that need not exist. Its source is never opened.
@@ -47,7 +47,7 @@ impl Client {
     /// Stores a job to run on this machine, or finds it there. It is estimated only if it has a budget or a target.
     pub async fn begin(&self, request: Request, costs: &CostOptions) -> Result<Arc<Job>> {
         let plan = Plan::new(request).await?;
-        self.tell(Event::Reading(plan.volume.info()));
+        self.tell(Event::Reading(plan.input.volume.info()));
         if costs.budget.is_none() && costs.target.is_none() {
             let additions = plan.additions.clone();
             return self.resume(Job::begin(plan).await?, &additions, None).await;
@@ -59,21 +59,36 @@ impl Client {
     /// the queue's workers rule out.
     pub async fn begin_for(&self, queue: &SharedQueue, request: Request, costs: &CostOptions) -> Result<Arc<Job>> {
         let plan = Plan::new(request).await?;
-        self.tell(Event::Reading(plan.volume.info()));
+        self.tell(Event::Reading(plan.input.volume.info()));
         queue.check_access(&plan.spec.source.location, &plan.out)?;
         queue.fleet.iter().try_for_each(|(_, fleet)| crate::check_fleet(fleet, &plan))?;
         queue.open().await?;
         self.begin_priced(plan, costs, Some(queue)).await
     }
 
-    async fn begin_priced(&self, plan: Plan, costs: &CostOptions, queue: Option<&SharedQueue>) -> Result<Arc<Job>> {
-        let (machine, target) = (self.machine()?, SharedQueue::target(queue));
-        let mut scenario = costs.scenario(target, machine.threads.count(), &plan.spec.source.location, &plan.out)?;
-        let fleet = queue.and_then(|queue| queue.fleet.as_ref()).map(|(_, fleet)| fleet);
-        if let Some((fleet, target)) = fleet.zip(scenario.prices.targets.get_mut(&scenario.target)) {
+    /// Where and at what prices a job would run. `usual` is the target unless `costs` name one.
+    pub(super) fn scenario(
+        &self,
+        input: &Location,
+        out: &Location,
+        costs: &CostOptions,
+        usual: &str,
+        queue: Option<&SharedQueue>,
+    ) -> Result<Scenario> {
+        let mut scenario = costs.scenario(usual, self.machine()?.threads.count(), input, out)?;
+        if let Some(((_, fleet), target)) =
+            queue.and_then(|it| it.fleet.as_ref()).zip(scenario.prices.targets.get_mut(&scenario.target))
+        {
             let sizes = [fleet.threads, fleet.threads.saturating_mul(fleet.max_workers)];
             [target.vcpus, target.most_vcpus] = sizes.map(|count| count.clamp(1, 1 << 20) as u32);
         }
+        Ok(scenario)
+    }
+
+    async fn begin_priced(&self, plan: Plan, costs: &CostOptions, queue: Option<&SharedQueue>) -> Result<Arc<Job>> {
+        let scenario =
+            self.scenario(&plan.spec.source.location, &plan.out, costs, SharedQueue::target(queue), queue)?;
+        let (machine, fleet) = (self.machine()?, queue.and_then(|queue| queue.fleet.as_ref()).map(|(_, fleet)| fleet));
         // `Job::begin` names whatever is wrong with the folder.
         let additions = plan.additions.clone();
         if let Ok(job) = Job::open(&plan.out).await
@@ -81,10 +96,14 @@ impl Client {
         {
             return self.resume(Job::begin(plan).await?, &additions, costs.budget).await;
         }
-        let most_tasks = (plan.spec.forge.geometry.task_count() / SAMPLE_SHARE).clamp(SAMPLE_TASKS[0], SAMPLE_TASKS[1]);
+        let most_tasks = (plan.spec.forge.tasks().len() as u64 / SAMPLE_SHARE).clamp(SAMPLE_TASKS[0], SAMPLE_TASKS[1]);
         let estimate = match plan.forecast(&machine, costs.sampling(SAMPLE_SECONDS[1], most_tasks as usize)).await {
-            Ok(forecast) => Some(forecast.price(&scenario)?),
-            Err(error @ (Error::Volume(volume::Error::Cut { .. }) | Error::Noise(_))) => return Err(error),
+            Ok(forecast) => Some(plan.price(&forecast, &scenario)?),
+            Err(
+                error @ (Error::Volume(volume::Error::Cut { .. })
+                | Error::Noise(_)
+                | Error::Mapping(mapping::Error::AlsoAnObject(_) | mapping::Error::NotInGraph(_))),
+            ) => return Err(error),
             Err(error) if costs.budget.is_some() => return Err(error),
             // The workers may have rights or memory that this machine lacks, and a bad chunk stops only its own tasks.
             Err(error) => {
@@ -100,6 +119,20 @@ impl Client {
         let job = Job::begin(plan).await?;
         job.set_billing(&costs.billing(&scenario, estimate.as_ref())?).await?;
         self.resume(job, &additions, None).await
+    }
+}
+
+impl Plan {
+    /// On Graphene, the fleet is no larger than the server's rate of requests can keep busy.
+    fn price(&self, forecast: &Forecast, scenario: &Scenario) -> Result<Estimate> {
+        let (mut scenario, forge) = (scenario.clone(), &forecast.workload.phases[0]);
+        if let Some(target) = scenario.prices.targets.get_mut(&scenario.target).filter(|_| self.spec.graph().is_some())
+        {
+            let rate = self.additions.graph_rate.unwrap_or(mapping::graphene::Pace::DEFAULT_RATE);
+            let busy = rate * forge.cpu_seconds / forge.tasks as f64 * target.speed_factor;
+            target.most_vcpus = target.most_vcpus.min(target.vcpus.max(busy as u32));
+        }
+        Ok(forecast.price(&scenario)?)
     }
 }
 

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use machine::Threads;
+use mapping::Unmapped;
 use store::Location;
-use tasks::{Job as _, Outcome, Phase};
+use tasks::{Job as _, Outcome};
 
 use super::{Client, Event};
 use crate::input::{self, Currency};
@@ -18,7 +19,7 @@ impl Client {
             return Ok(job.into());
         }
         budget::replace(&job, budget).await?;
-        let job = self.bring_up_to_date(job.with(additions).await?, &additions.exclude_labels).await?;
+        let job = self.bring_up_to_date(job.with(additions).await?, additions).await?;
         tasks::reopen(&job.folder).await?;
         Ok(job)
     }
@@ -60,24 +61,28 @@ impl Client {
         match job.folder.state().await?.outcome() {
             Some(Outcome::Done) => Ok(job.into()),
             Some(Outcome::Cancelled | Outcome::OverBudget) if !job.folder.is_restarting().await? => Ok(job.into()),
-            _ => self.bring_up_to_date(job, &additions.exclude_labels).await,
+            _ => self.bring_up_to_date(job, additions).await,
         }
     }
 
-    /// Starts a new round if the job is from an earlier build, if its input has changed, or if it excludes more labels.
-    async fn bring_up_to_date(&self, job: Job, exclude_labels: &[u64]) -> Result<Arc<Job>> {
-        let (folder, spec) = (&job.folder, job.spec().excluding(exclude_labels));
+    /// Starts a new round if the job is from an earlier build, if its input has changed, or if `additions` change it.
+    async fn bring_up_to_date(&self, job: Job, additions: &Additions) -> Result<Arc<Job>> {
+        let (folder, spec) = (&job.folder, job.spec().adding(&additions.exclude_labels, additions.unmapped));
         if folder.build > BUILD {
             return Err(Error::LaterBuild(job.location().clone()));
         }
-        let (is_older, merger) = (folder.build < BUILD, job.merger(Threads::default()).await?);
-        let missing = job.missing(Phase::Forge).await?;
-        let mut forged: Vec<_> = (0..job.task_count(Phase::Forge).await?).collect();
-        forged.retain(|task| missing.binary_search(task).is_err());
-        let count = forged.len();
-        if !is_older && count > 0 {
-            match input::currency(&job, &merger, forged.clone()).await? {
-                Currency::Changed(tasks) => forged.retain(|task| tasks.contains(task)),
+        if additions.unmapped.is_some_and(|asked| Some(asked) != spec.forge.unmapped()) {
+            return Err(Error::Flag("unmapped", "is only for a job that maps its ids, and cannot be changed".into()));
+        } else if spec.update.is_some() {
+            return if spec == *job.spec() { Ok(job.into()) } else { Err(job.other_job(&spec)) };
+        }
+        let (is_older, merger, mut forged) =
+            (folder.build < BUILD, job.merger(Threads::default()).await?, job.forged().await?);
+        let (count, drops_ids) =
+            (forged.len(), spec.forge.unmapped() == Some(Unmapped::Drop) && job.spec().forge.unmapped().is_none());
+        if !is_older && !drops_ids && count > 0 {
+            match input::currency(&job, forged.clone()).await? {
+                Currency::Changed(tasks) => forged.retain(|name| tasks.contains(&name.task)),
                 Currency::Current => forged.clear(),
                 Currency::Unknown => {
                     self.tell(Event::Warning(Error::CANNOT_TELL.into()));
@@ -102,7 +107,8 @@ impl Client {
             _ if is_older => {
                 format!("an earlier build began this job, so its {count} forged tasks and its merge are redone")
             }
-            0 if spec != *job.spec() => "more labels are excluded, so the merge is redone".into(),
+            _ if drops_ids => format!("ids with no object are now background, so {count} forged tasks are redone"),
+            0 if spec != *job.spec() => "its flags have been added to, so the merge is redone".into(),
             0 if folder.is_restarting().await? => "a restart of this job was cut short, so its merge is redone".into(),
             0 => return Ok(job.into()),
             changed => format!("the volume has changed, so {changed} of {count} forged tasks and the merge are redone"),
@@ -110,7 +116,7 @@ impl Client {
         self.tell(Event::Warning(cause));
         let discard = async {
             merger.work.delete(merger.work.list("").await?.iter().map(|file| &file.key)).await?;
-            Ok(merger.fragments.delete(stale.into_iter().map(fragment::key)).await?)
+            Ok(merger.fragments.delete(stale.into_iter().map(fragment::Name::key)).await?)
         };
         let folder = tasks::restart(&job, &spec, BUILD, discard).await?;
         Ok(job.in_round(folder, spec).into())

@@ -1,12 +1,15 @@
-//! Reads what people type and save: lists of labels, tables of labels or points, and triples of numbers.
+//! Reads what people type and save: lists of labels, tables of labels, points or objects, and triples of numbers.
 
 mod labels;
+mod pairs;
 mod points;
 mod rows;
 
 use std::{ops::Range, path::Path};
 
 use forge::{Points, Unit};
+pub(crate) use pairs::SortedCopy;
+pub use pairs::{Agglomeration, Pairs};
 pub use points::parse_unit;
 
 use crate::{Error, Result};

@@ -14,16 +14,27 @@ pub struct Row {
     pub cells: Vec<String>,
 }
 
+/// A reader of rows of any width.
+pub fn reader(separator: u8) -> csv::ReaderBuilder {
+    let mut reader = csv::ReaderBuilder::new();
+    reader.has_headers(false).flexible(true).delimiter(separator);
+    reader
+}
+
 /// The rows that are not empty, comments or a total, cut at the separator that cuts the most of them.
 pub fn table(text: &str) -> Vec<Row> {
+    cut(text).0
+}
+
+/// The same, and that separator.
+pub fn cut(text: &str) -> (Vec<Row>, u8) {
     let rows = |separator: u8| {
-        let mut reader = csv::ReaderBuilder::new();
-        reader.has_headers(false).flexible(true).delimiter(separator).trim(csv::Trim::All);
         let row = |record: csv::StringRecord| Row {
             line: record.position().map_or(0, csv::Position::line),
             cells: record.iter().filter(|cell| separator != b' ' || !cell.is_empty()).map(Into::into).collect(),
         };
-        let rows = reader.from_reader(text.as_bytes()).into_records().flatten().map(row);
+        let rows =
+            reader(separator).trim(csv::Trim::All).from_reader(text.as_bytes()).into_records().flatten().map(row);
         rows.filter(|row| row.cells.iter().any(|cell| !cell.is_empty()) && !is_comment(&row.cells[0]))
             .collect::<Vec<_>>()
     };
@@ -31,13 +42,17 @@ pub fn table(text: &str) -> Vec<Row> {
     // Spaces cut titles and names too, so they count only where nothing else does.
     let tables = SEPARATORS.map(rows).into_iter().zip(SEPARATORS).filter(|(rows, _)| 2 * cut_rows(rows) > rows.len());
     let best = tables.max_by_key(|(rows, separator)| (*separator != b' ', cut_rows(rows)));
-    let mut rows = best.map_or_else(|| rows(b'\t'), |(rows, _)| rows);
-    rows.pop_if(|last| SUMMARIES.contains(&plain(&last.cells[0]).as_str()));
-    rows
+    let (mut rows, separator) = best.unwrap_or_else(|| (rows(b'\t'), b'\t'));
+    rows.pop_if(|last| is_total(&last.cells[0]));
+    (rows, separator)
+}
+
+pub fn is_total(cell: &str) -> bool {
+    SUMMARIES.contains(&plain(cell).as_str())
 }
 
 /// A spreadsheet's errors, such as `#REF!`, start like comments but stand for lost values.
-fn is_comment(cell: &str) -> bool {
+pub fn is_comment(cell: &str) -> bool {
     let is_error =
         cell == "#N/A" || cell.ends_with(['!', '?']) && !cell.contains(|c: char| c.is_lowercase() || c == ' ');
     cell.starts_with('#') && !is_error

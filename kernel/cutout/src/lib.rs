@@ -8,6 +8,7 @@ mod builder;
 mod changes;
 mod components;
 mod dense;
+mod relabel;
 
 use std::ops::Range;
 
@@ -119,30 +120,6 @@ impl Cutout {
             (0..shape[1] * shape[2]).for_each(|_| builder.push(label, shape[0]));
         }
         Ok(builder.finish())
-    }
-
-    /// Turns every label that `keep` refuses into background.
-    pub fn retain(&mut self, mut keep: impl FnMut(u64) -> bool) {
-        let (mut read, mut kept) = (0, 0);
-        for row in 1..self.row_starts.len() {
-            let (first, end) = (kept, self.row_starts[row] as usize);
-            for index in read..end {
-                let run = self.runs[index];
-                let id = if run.id != 0 && keep(self.label(run.id)) { run.id } else { 0 };
-                kept -= usize::from(kept > first && { self.runs[kept - 1].id } == id);
-                self.runs[kept] = Run { id, ..run };
-                kept += 1;
-            }
-            read = end;
-            self.row_starts[row] = kept as u32;
-        }
-        self.runs.truncate(kept);
-        self.runs.shrink_to_fit();
-    }
-
-    /// Turns every label but these sorted ones into background.
-    pub fn keep_only(&mut self, labels: &[u64]) {
-        self.retain(|label| labels.binary_search(&label).is_ok());
     }
 
     /// Whether every voxel is background.

@@ -9,6 +9,7 @@
 //! # Ok::<(), cutout::TooLarge>(())
 //! ```
 
+mod autapses;
 mod avocados;
 mod closing;
 mod holes;
@@ -16,6 +17,7 @@ mod nearest;
 mod regions;
 pub mod sections;
 
+pub use autapses::part_autapses;
 pub use avocados::fix_avocados;
 pub use holes::{Filling, fill_holes};
 pub use nearest::nearest_voxels;

@@ -63,15 +63,17 @@ impl TaskBox {
     }
 }
 
-/// What a record tells of somata. Version 1 had a boolean here, which is stored as the first two variants are.
+/// What kind of record it is, and what it tells of somata. Version 1 had a boolean here, which is stored as the first two variants are.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum SomaInfo<'a> {
+enum Kind<'a> {
     Version1,
     /// Its root is the hub of a soma.
     Version1Soma,
     Plain,
     /// [`Piece::for_soma`] and [`Piece::mask`], packed.
     MayHaveSoma(&'a [u8]),
+    /// It is no piece, and only says that its task holds the label.
+    Listing,
 }
 
 /// One packed piece.
@@ -83,7 +85,7 @@ pub struct Record<'a> {
     pub voxels: u64,
     /// The size of its tree.
     pub vertex_count: u32,
-    kind: SomaInfo<'a>,
+    kind: Kind<'a>,
     /// Where the piece was cut out, if it touches a seam.
     pub(crate) cutout: Option<TaskBox>,
     root: [i32; 3],
@@ -118,7 +120,7 @@ impl<'a> Record<'a> {
             label: piece.label,
             voxels: piece.voxels,
             vertex_count: vertices.len() as u32,
-            kind: if soma.is_empty() { SomaInfo::Plain } else { SomaInfo::MayHaveSoma(&soma) },
+            kind: if soma.is_empty() { Kind::Plain } else { Kind::MayHaveSoma(&soma) },
             cutout: piece.is_on_seam.then_some(*cutout),
             root: sum(vertices.first().copied().unwrap_or_default(), cutout.voxels.inclusive_min),
             radius_unit,
@@ -130,17 +132,34 @@ impl<'a> Record<'a> {
         put(&record, out);
     }
 
+    /// A record that only says that a task holds a label.
+    pub fn listing(label: Label, cutout: &TaskBox) -> Self {
+        let (root, [steps, radii, surface, marks]) = (cutout.voxels.inclusive_min, [&[][..]; 4]);
+        let (kind, cutout) = (Kind::Listing, None);
+        Self { label, voxels: 0, vertex_count: 0, kind, cutout, root, radius_unit: 0, steps, radii, surface, marks }
+    }
+
+    /// Whether it is one of those.
+    pub fn is_listing(&self) -> bool {
+        self.kind == Kind::Listing
+    }
+
+    /// One of its task's own voxels.
+    pub fn voxel_of_task(&self) -> VolumeVoxel {
+        self.cutout.map_or(self.root, |cutout| cutout.voxels.inclusive_min)
+    }
+
     /// Takes the first record off `bytes`. `None` if it is malformed.
     pub fn take(bytes: &mut &'a [u8]) -> Option<Self> {
         take(bytes)
     }
 
     pub(crate) fn is_version_1(&self) -> bool {
-        matches!(self.kind, SomaInfo::Version1 | SomaInfo::Version1Soma)
+        matches!(self.kind, Kind::Version1 | Kind::Version1Soma)
     }
 
     pub(crate) fn has_hub(&self) -> bool {
-        self.kind == SomaInfo::Version1Soma
+        self.kind == Kind::Version1Soma
     }
 
     /// The piece, in the volume's voxel indices. `None` if the record is malformed.
@@ -156,7 +175,7 @@ impl<'a> Record<'a> {
         if !self.marks.is_empty() {
             piece.marks = take(&mut { self.marks }).filter(|marks: &Marks| marks.fit(self.vertex_count as usize))?;
         }
-        if let SomaInfo::MayHaveSoma(mut bytes) = self.kind {
+        if let Kind::MayHaveSoma(mut bytes) = self.kind {
             let fits = |soma: &(Option<u32>, Option<Mask>)| soma.0.is_none_or(|last| last < self.vertex_count);
             (piece.for_soma, piece.mask) = take(&mut bytes).filter(fits)?;
         }

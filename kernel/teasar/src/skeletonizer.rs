@@ -68,9 +68,7 @@ impl Skeletonizer {
         }
         if request.lists_dust {
             if matches!(swept, std::borrow::Cow::Owned(_)) {
-                let runs = given.rows().flat_map(|(y, z)| given.row(y, z)).filter(|run| run.id != 0);
-                labels =
-                    runs.map(|run| Label(given.label(run.id))).collect::<foldhash::HashSet<_>>().into_iter().collect();
+                labels = given.labels().into_iter().map(Label).collect();
             }
             labels.retain(|label| pieces.binary_search_by_key(label, |piece| piece.label).is_err());
             pieces.extend(labels.into_iter().map(|label| Piece { label, ..Piece::default() }));

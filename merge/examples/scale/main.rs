@@ -30,7 +30,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         let (cut, mut pieces) = (tissue.cut(task), tissue.pieces(task));
         pieces.extend(wants("lattice").then(|| synthetic::lattice(&cut)));
         let file = Fragment::new(task, &cut, &pieces).with_notes(b"");
-        merger.fragments.create(&fragment::key(task), file).await?;
+        merger.fragments.create(&fragment::Name::first(task).key(), file).await?;
     }
 
     for step in Step::ALL {

@@ -24,6 +24,9 @@ impl Tissue {
         let [fragments, work, out] = ["fragments", "work", "out"].map(|name| root.child(name).unwrap());
         Merger {
             fragments,
+            names: (0..self.geometry().task_count() as u32).map(fragment::Name::first).collect(),
+            labels: root.child("labels").unwrap(),
+            update: None,
             work,
             out,
             scratch,

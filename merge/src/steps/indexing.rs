@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use std::fs::{File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures::TryStreamExt;
 use index::{Builder, Entry, SpatialFile};
@@ -13,7 +13,7 @@ use skeleton::packed;
 
 use super::merging::ENTRIES;
 use crate::files::in_order;
-use crate::{Error, Merger, Plan, Result, Step};
+use crate::{Error, Merger, Plan, Result, Step, Update, update};
 use fragment::container;
 use machine::IsCancelled;
 
@@ -22,6 +22,8 @@ const LOCK_POLL: Duration = Duration::from_millis(200);
 /// Sections here may have 100 MB each.
 const SECTIONS_IN_FLIGHT: usize = 3;
 const RUN_BUFFER: u64 = 32 << 10;
+const MALFORMED_BOXES: &str = "the boxes of a spatial task are malformed";
+const MALFORMED_ENTRIES: &str = "the entries of a merge task are malformed";
 
 type Local<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -72,6 +74,49 @@ impl Merger {
         Ok(lock)
     }
 
+    /// Changes a copy of the index and then replaces it, so that a reader never meets half a change.
+    pub(super) async fn edit_index(&self, plan: &Plan, update: &Arc<Update>) -> Result<()> {
+        if update.labels.is_empty() {
+            return Ok(());
+        }
+        let folder = std::fs::create_dir_all(&self.scratch).and_then(|()| tempfile::tempdir_in(&self.scratch));
+        let folder = folder.map_err(|cause| self.scratch_error(cause.into()))?;
+        let (path, update) = (folder.path().join(index::FILE_NAME), update.clone());
+        if !self.out.download(index::FILE_NAME, &path).await? {
+            return Err(update::unusable(&self.out, index::FILE_NAME, "it does not exist"));
+        }
+        let mut builder = Builder::edit(&path).map_err(|cause| update::unusable(&self.out, index::FILE_NAME, cause))?;
+        let remove = move |_: IsCancelled| {
+            update.labels.iter().try_for_each(|label| builder.remove_entry(label.0))?;
+            Ok(builder)
+        };
+        let mut builder = self.on_disk(remove).await?;
+        for task in 0..plan.spatial_tasks {
+            let section = self.read_section(Step::Spatial, task, 0, 1).await?;
+            let replace = move |_: IsCancelled| {
+                for file in container::items::<SpatialFile>(&section) {
+                    let (file, _) = file.map_err(|_| MALFORMED_BOXES)?;
+                    builder.remove_file(file.id).and_then(|()| builder.add_file(&file))?;
+                }
+                Ok(builder)
+            };
+            builder = self.on_disk(replace).await?;
+        }
+        let mut sections =
+            in_order(0..plan.merge_tasks, SECTIONS_IN_FLIGHT, |task| self.read_summary(plan, task, ENTRIES));
+        while let Some((_, section)) = sections.try_next().await? {
+            let add = move |_: IsCancelled| {
+                for entry in container::items::<Entry>(&section) {
+                    builder.add_entry(&entry.map_err(|_| MALFORMED_ENTRIES)?.0)?;
+                }
+                Ok(builder)
+            };
+            builder = self.on_disk(add).await?;
+        }
+        self.on_disk(move |_| Ok(builder.finish()?)).await?;
+        Ok(self.out.upload(index::FILE_NAME, &path).await?)
+    }
+
     async fn lock_scratch(&self) -> io::Result<File> {
         std::fs::create_dir_all(&self.scratch)?;
         let lock = File::create(self.scratch.join(LOCK_FILE))?;
@@ -99,7 +144,7 @@ impl Merger {
 impl Build {
     fn add_files(mut self, section: &[u8]) -> Local<Self> {
         for file in container::items::<SpatialFile>(section) {
-            self.builder.add_file(&file.map_err(|_| "the boxes of a spatial task are malformed")?.0)?;
+            self.builder.add_file(&file.map_err(|_| MALFORMED_BOXES)?.0)?;
         }
         Ok(self)
     }
@@ -146,7 +191,7 @@ impl SortedRun {
                 return Ok(Some(entry));
             }
             if self.unread.is_empty() {
-                return rest.is_empty().then_some(None).ok_or("the entries of a merge task are malformed".into());
+                return rest.is_empty().then_some(None).ok_or(MALFORMED_ENTRIES.into());
             }
             self.buffer.drain(..std::mem::take(&mut self.used));
             let (held, more) = (self.buffer.len(), RUN_BUFFER.min(self.unread.end - self.unread.start));

@@ -5,16 +5,17 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use rayon::prelude::*;
 use skeleton::Label;
 use skeleton::packed::{self, Record};
 
 use super::regrouping::FRAGMENTS_IN_FLIGHT;
+use super::storing::Values;
 use crate::files::{IN_FLIGHT, in_order};
 use crate::label::{Encoded, Failure, Merged};
 use crate::plan::Shares;
-use crate::{Cells, Error, MOST_VERTICES_TRACED, Merger, Plan, Report, Result, Step};
+use crate::{Cells, Error, LabelFacts, LabelIndex, MOST_VERTICES_TRACED, Merger, Plan, Report, Result, Step};
 use fragment::container::{self, Fault, MALFORMED, Section, SectionEntry};
 use machine::IsCancelled;
 
@@ -28,29 +29,47 @@ const BATCH_SHARDS: u64 = 256;
 /// The results of this many labels are held unpacked.
 const LABELS_AT_ONCE: usize = 1 << 14;
 
-/// Each label's count of vertices and its records, in the order of the forge tasks.
+/// What the fragments have of one label.
 #[derive(Default)]
-pub struct Gathered(pub HashMap<Label, (u64, Vec<u8>)>);
+pub struct Records {
+    pub vertices: u64,
+    /// In the order of the forge tasks. It is emptied once they are too many to keep.
+    pub bytes: Vec<u8>,
+    /// The tasks that hold the label, traced or not.
+    pub tasks: Vec<u32>,
+}
+
+/// Each label's records.
+#[derive(Default)]
+pub struct Gathered(pub HashMap<Label, Records>);
 
 impl Gathered {
     /// Returns how many records there were.
-    pub fn add(&mut self, section: &[u8]) -> Result<u64, Fault> {
-        container::items::<Record>(section).try_fold(0, |count, record| {
+    pub fn add(&mut self, merger: &Merger, section: &[u8]) -> Result<u64, Fault> {
+        let mut count = 0;
+        for record in container::items::<Record>(section) {
             let (record, bytes) = record?;
-            let (vertices, records) = self.0.entry(record.label).or_default();
-            *vertices += u64::from(record.vertex_count);
-            if *vertices > MOST_VERTICES_TRACED {
-                *records = Vec::new();
-            } else {
-                records.extend_from_slice(bytes);
+            count += 1;
+            if !merger.takes(record.label) {
+                continue;
             }
-            Ok(count + 1)
-        })
+            let (all, task) =
+                (self.0.entry(record.label).or_default(), merger.geometry.task_of(record.voxel_of_task()));
+            all.tasks.extend((all.tasks.last() != Some(&task)).then_some(task));
+            if !record.is_listing() && merger.excluded.binary_search(&record.label.0).is_err() {
+                all.vertices += u64::from(record.vertex_count);
+                all.bytes.extend_from_slice(bytes);
+            }
+            if all.vertices > MOST_VERTICES_TRACED {
+                all.bytes = Vec::new();
+            }
+        }
+        Ok(count)
     }
 }
 
-/// A label's shard, its count of vertices, and its records unless they were too many to keep.
-type LabelRecords = (u64, Label, u64, Vec<u8>);
+/// A label's shard and its records.
+type LabelRecords = (u64, Label, Records);
 
 /// What later steps need of the labels so far.
 struct Summary {
@@ -92,16 +111,18 @@ impl Summary {
 impl Merger {
     pub(super) async fn merge(&self, plan: &Plan, task: u32) -> Result<Vec<u8>> {
         let mut gathered = self.gather(plan, task).await?.0;
-        gathered.retain(|label, _| self.excluded.binary_search(&label.0).is_err());
-        let is_own = |label: &Label| plan.shards().owner(plan.shard_of(*label)) == task as usize;
-        let chosen = self.chosen.iter().filter(|label| self.excluded.binary_search(label).is_err()).copied().map(Label);
-        let absent_labels = chosen.filter(|label| is_own(label) && !gathered.contains_key(label)).collect();
-        let with_shard = |(label, (vertices, records))| (plan.shard_of(label), label, vertices, records);
+        // These may have no record, and are still to be reported or removed.
+        let changed = self.update.iter().flat_map(|update| &update.labels).map(|label| label.0);
+        let named = self.chosen.iter().copied().map(Label).filter(|&label| self.takes(label)).chain(changed);
+        for label in named.filter(|&label| plan.shards().owner(plan.shard_of(label)) == task as usize) {
+            gathered.entry(label).or_default();
+        }
+        let with_shard = |(label, records)| (plan.shard_of(label), label, records);
         let mut work: Vec<LabelRecords> = gathered.into_iter().map(with_shard).collect();
         work.sort_unstable_by_key(|&(shard, label, ..)| (shard, label));
         let mut work = work.into_iter().peekable();
         let mut summary = Summary {
-            report: Report { absent_labels, ..Report::default() },
+            report: Report::default(),
             entries: Vec::new(),
             entry_ranges: Vec::new(),
             cells: plan.cells(Cells(&self.geometry).count()),
@@ -112,22 +133,25 @@ impl Merger {
             let (first, mut batch, mut bytes) = (shards.start, Vec::new(), 0);
             while !shards.is_empty() && bytes < BATCH_BYTES && shards.start - first < BATCH_SHARDS {
                 while let Some(label) = work.next_if(|label| label.0 == shards.start) {
-                    bytes += label.3.len();
+                    bytes += label.2.bytes.len();
                     batch.push(label);
                 }
                 shards.start += 1;
             }
-            let (merger, spec, batch_shards) = (self.clone(), plan.sharding, first..shards.start);
-            let made = self.threads.compute(move |is_cancelled| {
-                let files = merger.make_files(&spec, batch_shards, batch, &mut summary, is_cancelled)?;
-                Ok((files, summary))
-            });
-            let files;
-            (files, summary) = made.await.map_err(|failure| match failure {
+            let merger = self.clone();
+            let made = self
+                .threads
+                .compute(move |is_cancelled| Ok((merger.merge_all(batch, &mut summary, is_cancelled)?, summary)));
+            let (skeletons, facts);
+            ([skeletons, facts], summary) = made.await.map_err(|failure| match failure {
                 Failure::Malformed => self.blame(Step::Merge, task, MALFORMED),
                 Failure::TooLarge(label) => Error::TooLarge(label.0),
             })?;
-            self.create_all(files).await?;
+            match self.settings.unsharded {
+                true => self.store_unsharded(skeletons).await?,
+                false => self.store_shards(&self.out, plan.sharding, first..shards.start, skeletons).await?,
+            }
+            self.store_shards(&self.labels, LabelIndex::spec(plan.sharding), first..shards.start, facts).await?;
         }
         Ok(self.threads.compute(move |_| summary.encode(task)).await)
     }
@@ -135,9 +159,10 @@ impl Merger {
     async fn gather(&self, plan: &Plan, task: u32) -> Result<Gathered> {
         let mut gathered = Gathered::default();
         if plan.group_ends.is_empty() {
-            let mut fragments = in_order(0..self.forge_tasks(), FRAGMENTS_IN_FLIGHT, |task| self.read_fragment(task));
-            while let Some((task, (records, _))) = fragments.try_next().await? {
-                gathered.add(&records).map_err(|fault| self.blame_fragment(task, fault))?;
+            let mut fragments =
+                in_order(0..self.forge_tasks(), FRAGMENTS_IN_FLIGHT, |at| self.read_fragment(self.names[at as usize]));
+            while let Some((at, (records, _))) = fragments.try_next().await? {
+                gathered.add(self, &records).map_err(|fault| self.blame_fragment(self.names[at as usize], fault))?;
             }
             return Ok(gathered);
         }
@@ -148,52 +173,38 @@ impl Merger {
             self.read_extent(Step::Regroup, group, extents[group as usize], None)
         });
         while let Some((group, records)) = sections.try_next().await? {
-            gathered.add(&records).map_err(|fault| self.blame(Step::Regroup, group, fault))?;
+            gathered.add(self, &records).map_err(|fault| self.blame(Step::Regroup, group, fault))?;
         }
         Ok(gathered)
     }
 
-    /// The files of some shards.
-    fn make_files(
+    /// The labels' skeletons, and their entries in the index of labels.
+    fn merge_all(
         &self,
-        spec: &shard::Spec,
-        shards: Range<u64>,
         mut work: Vec<LabelRecords>,
         summary: &mut Summary,
         is_cancelled: IsCancelled,
-    ) -> Result<Vec<(String, Vec<u8>)>, Failure> {
-        let mut skeletons = Vec::new();
+    ) -> Result<[Values; 2], Failure> {
+        let (mut skeletons, mut all_facts) = (Vec::new(), Vec::new());
         for work in work.chunks_mut(LABELS_AT_ONCE) {
             // One label a job, so that the labels behind a giant go to other threads.
-            let merged =
-                work.par_iter_mut().with_max_len(1).map(|(_, label, vertices, records)| match is_cancelled() {
-                    // Nobody is left to read the error.
-                    true => Err(Failure::Malformed),
-                    false => self.merge_label(*label, *vertices, std::mem::take(records)),
-                });
-            for (merged, &(shard, label, ..)) in merged.collect::<Vec<_>>().into_iter().zip(work.iter()) {
-                skeletons.extend(summary.add(merged?).map(|bytes| (shard, label.0, bytes)));
+            let merged = work.par_iter_mut().with_max_len(1).map(|(_, label, records)| match is_cancelled() {
+                // Nobody is left to read the error.
+                true => Err(Failure::Malformed),
+                false => self.merge_label(*label, records.vertices, std::mem::take(&mut records.bytes)),
+            });
+            for (merged, (_, label, records)) in merged.collect::<Vec<_>>().into_iter().zip(work) {
+                let merged = merged?;
+                let cells = merged.skeleton.iter().flat_map(|it| &it.entry.files).map(|file| file - 1).collect();
+                let facts =
+                    LabelFacts { tasks: std::mem::take(&mut records.tasks), cells, report: merged.report.clone() };
+                let mut bytes = Vec::new();
+                packed::put(&facts, &mut bytes);
+                all_facts.push((label.0, Some(bytes).filter(|_| facts != LabelFacts::default())));
+                skeletons.push((label.0, summary.add(merged)));
             }
         }
-        let mut skeletons = skeletons.into_iter().peekable();
-        if self.settings.unsharded {
-            return Ok(skeletons.map(|(_, label, bytes)| (label.to_string(), bytes)).collect());
-        }
-        let file = |shard| {
-            let values = std::iter::from_fn(|| skeletons.next_if(|skeleton| skeleton.0 == shard));
-            (spec.file_name(shard), shard::encode(spec, values.map(|(_, label, bytes)| (label, bytes))))
-        };
-        Ok(shards.map(file).collect())
-    }
-
-    /// Writes files in the skeleton folder. One that exists must be the same, as it is after a task has run twice.
-    pub(super) async fn create_all(&self, files: Vec<(String, Vec<u8>)>) -> Result<()> {
-        let create = |(key, bytes): (String, Vec<u8>)| async move {
-            let bytes = store::Bytes::from(bytes);
-            let is_ours = self.out.create(&key, bytes.clone()).await? || self.out.get(&key).await? == Some(bytes);
-            is_ours.then_some(()).ok_or_else(|| Error::Stale(self.out.location().join(&key).to_string()))
-        };
-        futures::stream::iter(files).map(create).buffer_unordered(IN_FLIGHT).try_collect().await
+        Ok([skeletons, all_facts])
     }
 
     /// One section of a merge task's own file.
@@ -214,9 +225,7 @@ impl Merger {
             let section = [&section[..], &[0; 4]].concat();
             report.add(packed::take(&mut &section[..]).ok_or_else(|| self.blame(Step::Merge, task, MALFORMED))?);
         }
-        for labels in [&mut report.uncleaned, &mut report.skipped, &mut report.giants, &mut report.absent_labels] {
-            labels.sort_unstable();
-        }
+        report.sort();
         Ok(report)
     }
 }

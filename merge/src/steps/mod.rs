@@ -6,6 +6,7 @@ mod planning;
 mod properties;
 mod publishing;
 mod regrouping;
+mod storing;
 
 use std::collections::BTreeSet;
 
@@ -95,7 +96,10 @@ impl Merger {
             Step::Collate => self.collate(&plan).await.map(Some),
             Step::Merge => self.merge(&plan, task).await.map(Some),
             Step::Spatial => self.write_spatial(&plan, task).await.map(Some),
-            Step::Publish => self.info(&plan).await.map(Some),
+            Step::Publish => self.publish(&plan).await.map(Some),
+            Step::Index if let Some(update) = &self.update => {
+                self.edit_index(&plan, update).await.map(|()| Some(Vec::new()))
+            }
             // The index is too large to pass through memory.
             Step::Plan | Step::Index => self.build_index(&plan).await.map(|()| None),
         }

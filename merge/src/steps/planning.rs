@@ -1,8 +1,11 @@
 //! Makes the plan from a listing of the fragments and the tables of a few.
 
+use std::collections::BTreeSet;
+
+use fragment::Name;
 use futures::TryStreamExt;
 
-use crate::files::{IN_FLIGHT, in_order};
+use crate::files::{IN_FLIGHT, NOTES_IN_FLIGHT, in_order};
 use crate::plan::VERSION;
 use crate::{Error, FragmentSizes, Merger, Plan, Result, Step};
 use fragment::container::{self, CUT_OFF, Fault, MALFORMED, MISSING};
@@ -40,10 +43,10 @@ impl Merger {
             taken += steps;
         }
         let mut tables = in_order(0..samples.len() as u32, IN_FLIGHT, |sample| {
-            let task = samples[sample as usize].0;
+            let name = self.names[samples[sample as usize].0 as usize];
             async move {
-                let table = container::fetch_table(&self.fragments, &fragment::key(task), task, 1).await;
-                Ok(table.map_err(|fault| self.blame_fragment(task, fault))?.0[0])
+                let table = container::fetch_table(&self.fragments, &name.key(), name.task, 1).await;
+                Ok(table.map_err(|fault| self.blame_fragment(name, fault))?.0[0])
             }
         });
         let (mut expansion, mut records_a_byte) = (0.0, 0.0);
@@ -53,24 +56,36 @@ impl Merger {
             expansion += extent.unpacked_size as f64 * weight;
             records_a_byte += extent.items as f64 * weight;
         }
-        let plan = Plan::new(&FragmentSizes { sizes, expansion, records_a_byte }, &self.settings);
+        let mut plan = Plan::new(&FragmentSizes { sizes, expansion, records_a_byte }, &self.settings);
+        if let Some(update) = &self.update {
+            plan.sharding = update.sharding;
+            let shards: BTreeSet<_> = update.labels.iter().map(|label| plan.shard_of(label.0)).collect();
+            plan.merge_tasks = plan.merge_tasks.min(shards.len().max(1) as u32);
+        }
         Ok(serde_json::to_vec(&plan).expect("a plan is plain data"))
     }
 
     async fn fragment_sizes(&self) -> Result<Vec<u64>> {
         let mut sizes = vec![None; self.forge_tasks() as usize];
-        let mut entries = self.fragments.list_stream("");
-        while let Some(entry) = entries.try_next().await? {
-            if let Some(size) = fragment::task_of(&entry.key).and_then(|task| sizes.get_mut(task as usize)) {
-                *size = Some(entry.size);
+        if self.update.is_some() {
+            // A listing would grow with the volume.
+            let size = |at| async move { Ok(self.fragments.head(&self.names[at as usize].key()).await?) };
+            sizes =
+                in_order(0..self.forge_tasks(), NOTES_IN_FLIGHT, size).map_ok(|found| found.1).try_collect().await?;
+        } else {
+            let mut entries = self.fragments.list_stream("");
+            while let Some(entry) = entries.try_next().await? {
+                if let Some(Ok(at)) = Name::parse(&entry.key).map(|name| self.names.binary_search(&name)) {
+                    sizes[at] = Some(entry.size);
+                }
             }
         }
         let least = (container::table_size(1) + fragment::TRAILER_SIZE) as u64;
-        let checked = |(size, task): (Option<u64>, u32)| match size {
+        let checked = |(size, &name): (Option<u64>, &Name)| match size {
             Some(size) if size >= least => Ok(size),
-            Some(_) => Err(self.blame_fragment(task, CUT_OFF)),
-            None => Err(self.blame_fragment(task, MISSING)),
+            Some(_) => Err(self.blame_fragment(name, CUT_OFF)),
+            None => Err(self.blame_fragment(name, MISSING)),
         };
-        sizes.into_iter().zip(0..).map(checked).collect()
+        sizes.into_iter().zip(&*self.names).map(checked).collect()
     }
 }

@@ -1,19 +1,23 @@
 //! The `.spatial` files and `info`.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use futures::TryStreamExt;
+use futures::{TryStreamExt, future::try_join_all};
 use index::{NanometreBox, SpatialFile};
 use serde_json::{Value, json};
 use skeleton::Label;
 
 use super::merging::FIRST_BOXES;
 use crate::files::{IN_FLIGHT, in_order};
-use crate::{Cells, Error, Merger, Plan, Result, Step};
+use crate::{Cells, Error, LabelIndex, Merger, Plan, Result, Step, update};
 use fragment::container::{self, MALFORMED, Section};
 
 /// A cell, and a label's box in it.
 type Row = (u64, Label, NanometreBox);
+
+/// A job that reads only some chunks writes no empty `.spatial` file if it has more cells than this.
+const MOST_EMPTY_CELLS: u64 = 4096;
 
 impl Merger {
     /// Writes a range of `.spatial` files. The task's own file has the same boxes, packed for the index.
@@ -29,23 +33,52 @@ impl Merger {
                 rows[(cell - cells.start) as usize].extend_from_slice(bytes);
             }
         }
-        let (mut for_index, mut files) = (Section::default(), Vec::new());
-        for (cell, rows) in cells.zip(rows) {
-            let mut boxes: Vec<_> = container::items::<Row>(&rows).flatten().map(|(row, _)| (row.1, row.2)).collect();
-            boxes.sort_unstable_by_key(|entry| entry.0);
-            let file = SpatialFile { id: cell + 1, name: Cells(&self.geometry).file_name(cell), boxes };
-            for_index.push(&file);
-            files.push((file.name, spatial_json(&file.boxes)));
-            if files.len() == 2 * IN_FLIGHT {
-                self.create_all(std::mem::take(&mut files)).await?;
-            }
+        let before: BTreeSet<_> = self.update.iter().flat_map(|it| &it.labels).flat_map(|it| &it.1.cells).collect();
+        let is_sparse = u64::from(self.forge_tasks()) < self.geometry.task_count()
+            && Cells(&self.geometry).count() > MOST_EMPTY_CELLS;
+        let writes_all = self.update.is_none() && !is_sparse;
+        let mut cells = cells.zip(rows).filter(|(cell, rows)| writes_all || !rows.is_empty() || before.contains(cell));
+        let mut for_index = Section::default();
+        while let batch @ [_, ..] = &Vec::from_iter(cells.by_ref().take(2 * IN_FLIGHT))[..] {
+            let files = try_join_all(batch.iter().map(|(cell, rows)| self.spatial_file(*cell, rows))).await?;
+            files.iter().for_each(|file| for_index.push(file));
+            self.store_files(files.into_iter().map(|file| (file.name, spatial_json(&file.boxes))).collect()).await?;
         }
-        self.create_all(files).await?;
         Ok(self.threads.compute(move |_| container::encode(task, vec![for_index])).await)
     }
 
+    /// The boxes in these rows, and in an update those of the cell's other labels.
+    async fn spatial_file(&self, cell: u64, rows: &[u8]) -> Result<SpatialFile> {
+        let mut boxes: Vec<_> = container::items::<Row>(rows).flatten().map(|(row, _)| (row.1, row.2)).collect();
+        let name = Cells(&self.geometry).file_name(cell);
+        if self.update.is_some() {
+            let old: BTreeMap<u64, [i64; 6]> = serde_json::from_slice(&update::read(&self.out, &name).await?)
+                .map_err(|cause| update::unusable(&self.out, &name, cause))?;
+            let bounds = |[x0, y0, z0, x1, y1, z1]: [i64; 6]| NanometreBox {
+                inclusive_min: [x0, y0, z0],
+                exclusive_max: [x1, y1, z1],
+            };
+            boxes.extend(
+                old.into_iter().map(|(label, sides)| (Label(label), bounds(sides))).filter(|it| !self.takes(it.0)),
+            );
+        }
+        boxes.sort_unstable_by_key(|entry| entry.0);
+        Ok(SpatialFile { id: cell + 1, name, boxes })
+    }
+
+    /// Returns the `info` file. An update has to write it itself, since it exists.
+    pub(super) async fn publish(&self, plan: &Plan) -> Result<Vec<u8>> {
+        let info = self.info(plan).await?;
+        match &self.update {
+            None => LabelIndex::write_info(&self.labels, plan.sharding).await?,
+            Some(_) if update::read(&self.out, "info").await? == info => {}
+            Some(_) => self.out.put("info", info.clone()).await?,
+        }
+        Ok(info)
+    }
+
     /// The `info` file, once everything that it describes exists.
-    pub(super) async fn info(&self, plan: &Plan) -> Result<Vec<u8>> {
+    async fn info(&self, plan: &Plan) -> Result<Vec<u8>> {
         for step in [Step::Merge, Step::Spatial] {
             if !self.missing(step).await?.is_empty() {
                 return Err(Error::Unfinished(step));

@@ -17,10 +17,14 @@ impl Merger {
         let room = (GROUP_BYTES as usize / plan.merge_tasks as usize).min(4 << 20);
         let section = |_| Section { bytes: Vec::with_capacity(room), items: 0 };
         let mut sections: Vec<_> = (0..plan.merge_tasks).map(section).collect();
-        let mut fragments = in_order(plan.group(group), FRAGMENTS_IN_FLIGHT, |task| self.read_fragment(task));
-        while let Some((task, (records, _))) = fragments.try_next().await? {
+        let mut fragments =
+            in_order(plan.group(group), FRAGMENTS_IN_FLIGHT, |at| self.read_fragment(self.names[at as usize]));
+        while let Some((at, (records, _))) = fragments.try_next().await? {
             for record in container::items::<Record>(&records) {
-                let (record, bytes) = record.map_err(|fault| self.blame_fragment(task, fault))?;
+                let (record, bytes) = record.map_err(|fault| self.blame_fragment(self.names[at as usize], fault))?;
+                if !self.takes(record.label) {
+                    continue;
+                }
                 let section = &mut sections[plan.shards().owner(plan.shard_of(record.label))];
                 section.bytes.extend_from_slice(bytes);
                 section.items += 1;

@@ -8,7 +8,7 @@ use super::*;
 #[tokio::test]
 async fn any_damage_to_a_fragment_names_its_task() {
     let (merger, _scratch) = ordinary_job(SMALL).await;
-    let key = fragment::key(4);
+    let key = fragment::Name::first(4).key();
     let whole = merger.fragments.get(&key).await.unwrap().unwrap();
     let cut_off = (0..whole.len()).step_by(41).map(|length| Some(whole.slice(..length)));
     let garbled = (0..whole.len() - fragment::TRAILER_SIZE + 9).step_by(3).map(|at| {
@@ -16,7 +16,7 @@ async fn any_damage_to_a_fragment_names_its_task() {
         bytes[at] ^= 0x10;
         Some(bytes.into())
     });
-    let misplaced = merger.fragments.get(&fragment::key(3)).await.unwrap();
+    let misplaced = merger.fragments.get(&fragment::Name::first(3).key()).await.unwrap();
     for damaged in cut_off.chain(garbled).chain([misplaced, None]) {
         match damaged {
             Some(bytes) => merger.fragments.put(&key, bytes).await.unwrap(),
@@ -61,11 +61,11 @@ async fn a_damaged_unfinished_index_is_begun_again() {
 #[tokio::test]
 async fn a_later_version_is_refused_and_not_taken_for_damage() {
     let (merger, _scratch) = ordinary_job(SMALL).await;
-    let mut later = merger.fragments.get(&fragment::key(0)).await.unwrap().unwrap().to_vec();
+    let mut later = merger.fragments.get(&fragment::Name::first(0).key()).await.unwrap().unwrap().to_vec();
     later[4] = 99;
     let checksum = libdeflater::crc32(&later[..56]);
     later[56..60].copy_from_slice(&checksum.to_le_bytes());
-    merger.fragments.put(&fragment::key(0), later).await.unwrap();
+    merger.fragments.put(&fragment::Name::first(0).key(), later).await.unwrap();
     assert!(matches!(run_all(&merger).await, Err(Error::Version { version: 99, .. })));
     merger.work.put("plan.json", r#"{"version": 98}"#).await.unwrap();
     assert!(matches!(run_all(&merger).await, Err(Error::Version { version: 98, .. })));

@@ -20,7 +20,7 @@ async fn job(tissue: &Tissue, pieces: impl Fn(u32) -> Vec<Piece>) -> (Merger, te
     let merger = tissue.merger(&Store::in_memory(), scratch.path().join("scratch"));
     for task in 0..merger.geometry.task_count() as u32 {
         let file = Fragment::new(task, &tissue.cut(task), &pieces(task)).with_notes(task.to_string().as_bytes());
-        merger.fragments.put(&fragment::key(task), file).await.unwrap();
+        merger.fragments.put(&fragment::Name::first(task).key(), file).await.unwrap();
     }
     (merger, scratch)
 }

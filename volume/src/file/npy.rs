@@ -15,9 +15,9 @@ pub(super) const LONGEST_HEADER: u64 = 1 << 16;
 
 pub(super) struct Header<'a> {
     /// Its own bytes, which the voxels follow.
-    size: u64,
-    data_type: &'a str,
-    is_fortran: bool,
+    pub size: u64,
+    pub data_type: &'a str,
+    pub is_fortran: bool,
     pub shape: Vec<u64>,
 }
 

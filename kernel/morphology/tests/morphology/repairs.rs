@@ -117,3 +117,26 @@ fn what_is_no_avocado_stays() {
         assert!(fixed(cutout.clone(), soma_detect) == cutout);
     }
 }
+
+#[test]
+fn autapses_are_parted_as_voxel_by_voxel() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..100 {
+        let (shape, seams) = ([(); 3].map(|()| random.usize(1..7)), [(); 3].map(|()| [random.bool(), random.bool()]));
+        let mut label = 0;
+        let next = |_| {
+            label = if random.u32(..4) == 0 { random.u64(..9) } else { label };
+            label
+        };
+        let cutout = Cutout::from_fn(shape, next).unwrap();
+        let group = |label: u64| label as u32 / 3;
+        let parted = |at: [usize; 3]| {
+            let is_seam = |a: usize| seams[a][0] && at[a] == 0 || seams[a][1] && at[a] + 1 == shape[a];
+            let is_beside = |other: &[usize; 3]| (0..3).all(|a| at[a].abs_diff(other[a]) <= usize::from(!is_seam(a)));
+            let (own, others) = (cutout.label_at(at), cutout.bounds().points().filter(is_beside));
+            let touches = others.map(|it| cutout.label_at(it)).any(|other| other != own && group(other) == group(own));
+            if touches && group(own) != 0 { 0 } else { own }
+        };
+        assert_eq!(skelfleet_morphology::part_autapses(&cutout, group, seams), Cutout::from_fn(shape, parted).unwrap());
+    }
+}
