@@ -24,6 +24,16 @@ need_peers() {
     "$PEERS/pip" install --quiet pytest h5py hdf5plugin nibabel pynrrd Pillow
 }
 
+# Sets VIEWERS to the bin folder of the tools that open results: Neuroglancer, navis and NEURON.
+need_viewers() {
+  VIEWERS=$TOOLS/viewers/bin
+  if [ ! -e "$VIEWERS/nrnivmodl" ]; then
+    python3 -m venv "$TOOLS/viewers"
+    "$VIEWERS/pip" install --quiet --no-compile navis==1.12.0 neuroglancer==2.41.2 playwright==1.66.1 neuron==9.0.2 \
+      boto3 pyarrow pytest
+  fi
+}
+
 # Puts a program from conda-forge on PATH: need_program PROGRAM [PACKAGE].
 need_program() {
   PATH=$PATH:$TOOLS/$1/bin

@@ -48,11 +48,16 @@ pub fn main(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     }
 }
 
-/// Runs a command on a runtime of its own.
-pub fn block_on<T>(command: impl Future<Output = T>) -> std::io::Result<T> {
+/// A runtime for commands.
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     // These threads only move bytes and renew leases. Two, so that one long step cannot hold up a lease.
     let threads = std::thread::available_parallelism().map_or(2, |cores| (cores.get() / 4).max(2));
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()
+}
+
+/// Runs a command on a runtime of its own.
+pub fn block_on<T>(command: impl Future<Output = T>) -> std::io::Result<T> {
+    let runtime = runtime()?;
     let result = runtime.block_on(command);
     runtime.shutdown_background();
     Ok(result)

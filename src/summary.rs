@@ -1,7 +1,7 @@
 //! Jobs in words.
 
 use indicatif::{HumanBytes, HumanCount};
-use job::{Job, Link, Report, TargetCounts};
+use job::{Job, Link, Report, SomaCounts, TargetCounts};
 use tasks::{Progress, Usage};
 
 use crate::words::{count, duration};
@@ -93,6 +93,14 @@ pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
             count(report.noisy_objects, "object")
         ));
     }
+    if report.spec.merge.heal > 0.0 {
+        lines.push(format!(
+            "Healing made {}, of {:.1} µm in all.",
+            count(result.healing_links, "link"),
+            result.healing_length / 1e3
+        ));
+    }
+    lines.extend(report.somas.as_ref().map(somas_line));
     lines.extend(report.targets.map(targets_line));
     if report.absent_chunks > 0 {
         lines.push(format!("{} counted as background.", count(report.absent_chunks, "absent chunk")));
@@ -101,6 +109,21 @@ pub(crate) fn result_lines(job: &Job, report: &Report) -> Vec<String> {
     lines.extend(report.replaced_link.as_ref().map(|key| format!("Until now it pointed at {key}.")));
     lines.extend(report.cost.as_ref().map(crate::money::account_line));
     lines
+}
+
+fn somas_line(SomaCounts { given, outside_volume, without_label }: &SomaCounts) -> String {
+    let found = given.saturating_sub(outside_volume + without_label.len() as u64);
+    let mut line = format!("{} of the {} of --somas found a skeleton", HumanCount(found), count(*given, "point"));
+    if *outside_volume > 0 {
+        line += &format!("; {} outside the volume", HumanCount(*outside_volume));
+    }
+    if let Some(([x, y, z], _)) = without_label.first() {
+        line += &format!(
+            "; {} with no label, such as the one at voxel {x},{y},{z}, and report.json lists them",
+            HumanCount(without_label.len() as u64)
+        );
+    }
+    line + "."
 }
 
 fn targets_line(counts: TargetCounts) -> String {

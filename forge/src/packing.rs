@@ -45,8 +45,8 @@ pub(crate) struct Packing {
     pub task_box: TaskBox,
     /// The stored ids, if an update may need them.
     pub ids: Option<Arc<Ids>>,
-    /// In an update, the records that these replace.
-    pub earlier: Option<Bytes>,
+    /// In an update, the records that these replace, and whether even labels whose records are the same count as changed.
+    pub earlier: Option<(Bytes, bool)>,
 }
 
 impl Packing {
@@ -65,9 +65,10 @@ impl Packing {
             }
             section
         });
-        if let Some(earlier) = &self.earlier {
+        if let Some((earlier, are_all_changed)) = &self.earlier {
             let (old, new) = (by_label(earlier), by_label(&records.bytes));
-            let changed = old.keys().chain(new.keys()).filter(|label| old.get(label) != new.get(label));
+            let changed =
+                old.keys().chain(new.keys()).filter(|label| *are_all_changed || old.get(label) != new.get(label));
             notes.changed_labels = changed.copied().collect();
         }
         Fragment::of_sections(self.task, records, ids)
@@ -88,6 +89,8 @@ pub struct Earlier {
     pub(crate) records: Bytes,
     pub(crate) ids: Ids,
     pub(crate) notes: Notes,
+    /// Whether all its labels are to be merged again, changed or not.
+    pub is_merged_again: bool,
 }
 
 impl Earlier {
@@ -99,6 +102,6 @@ impl Earlier {
             stored = stored.wrapping_add(id.stored);
             ids.0.push(Id { stored, ..id });
         }
-        Ok(Self { records, ids, notes: serde_json::from_slice(&notes).or(Err(MALFORMED))? })
+        Ok(Self { records, ids, notes: serde_json::from_slice(&notes).or(Err(MALFORMED))?, is_merged_again: false })
     }
 }

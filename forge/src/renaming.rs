@@ -27,7 +27,9 @@ impl Renaming {
         edited: &[u64],
         known: &[(u64, u64)],
     ) -> Result<Option<Self>, Error> {
-        let Some(mapping) = &input.mapping else { return Ok(None) };
+        let Some(mapping) = &input.mapping else {
+            return Ok(Some(Self { ids: Ids::default(), labels: HashMap::new() }));
+        };
         let (known, mut ids): (HashMap<_, _>, _) = (known.iter().copied().collect(), earlier.ids.clone());
         let unknown = ids
             .0
@@ -52,6 +54,12 @@ impl Renaming {
         let mut notes = Notes { is_renamed: true, has_known_id: self.ids.has_known(), ..earlier.notes };
         notes.contacts.iter_mut().flat_map(|contact| &mut contact.patches).for_each(|patch| patch.1 = rename(patch.1));
         let task_box = settings.geometry.task_box(task);
-        Packing { task, task_box, ids: Some(self.ids.into()), earlier: Some(earlier.records) }.pack(records, notes)
+        Packing {
+            task,
+            task_box,
+            ids: settings.mapping.as_ref().map(|_| self.ids.into()),
+            earlier: Some((earlier.records, earlier.is_merged_again)),
+        }
+        .pack(records, notes)
     }
 }

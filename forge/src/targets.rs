@@ -74,7 +74,7 @@ impl Targets {
         let labelled = points.coordinates.iter().zip(labels);
         let mut places: Vec<_> = labelled.filter_map(|(point, label)| Some((place(point)?, label))).collect();
         if places.is_empty() {
-            return Err(format!("has {given} points, but none lies in the volume; check --targets-unit"));
+            return Err(format!("has {given} points, but none lies in the volume; check their unit"));
         }
         places.sort_unstable();
         let labels = places.iter().map(|place| place.1).filter(|_| !points.labels.is_empty()).collect();
@@ -85,6 +85,14 @@ impl Targets {
     /// How many points lie in the job's box.
     pub fn inside(&self) -> u64 {
         self.voxels.0.len() as u64
+    }
+
+    /// Each of those, with the label that it names or 0.
+    pub fn iter(&self, geometry: &Geometry) -> impl Iterator<Item = (VolumeVoxel, u64)> {
+        let [width, height, _] = geometry.size.map(u64::from);
+        let voxel =
+            move |place: &u64| [place % width, place / width % height, place / width / height].map(|at| at as i32);
+        self.voxels.0.iter().map(voxel).zip(self.labels.0.iter().copied().chain(std::iter::repeat(0)))
     }
 
     /// How many voxels along each axis a point may be moved, to the label that it names.

@@ -103,7 +103,8 @@ impl Forge {
 
         let has_known_id = fetched.ids.as_ref().is_some_and(|ids| ids.has_known());
         let ids = fetched.ids.clone().filter(|_| settings.only_chunks.is_none());
-        let packing = Packing { task, task_box, ids, earlier: earlier.map(|earlier| earlier.records.clone()) };
+        let packing =
+            Packing { task, task_box, ids, earlier: earlier.map(|it| (it.records.clone(), it.is_merged_again)) };
         let (settings, idle, info) = (settings.clone(), self.idle_skeletonizers.clone(), input.volume.info().clone());
         let compute = self.machine.compute(bytes, move |is_cancelled| {
             let (started, absent, own_globally) = (Instant::now(), fetched.absent.clone(), geometry.global(own));

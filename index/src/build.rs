@@ -21,7 +21,7 @@ pub struct Builder {
     connection: Connection,
     last_file: Option<i64>,
     last_label: Option<i64>,
-    skeletons: Rows<12>,
+    skeletons: Rows<17>,
     lookups: Rows<2>,
     uncommitted: usize,
     is_edit: bool,
@@ -67,7 +67,11 @@ impl Builder {
     fn resume(path: &Path) -> Result<Self> {
         let connection = Connection::open(path)?;
         connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = NORMAL; BEGIN")?;
-        if !connection.table_exists(None, "skeletons")? {
+        if !connection.column_exists(None, "skeletons", "volume")? {
+            // An earlier release may have left half an index here.
+            for table in ["index_files", "file_lookup", "skeletons", "file_bounds", "file_boxes"] {
+                connection.execute_batch(&format!("DROP TABLE IF EXISTS {table}"))?;
+            }
             connection.execute_batch(include_str!("schema.sql"))?;
         }
         let last = |query| connection.query_one(query, [], |row| row.get(0));
@@ -105,13 +109,16 @@ impl Builder {
     }
 
     /// Adds a skeleton.
-    pub fn add_entry(&mut self, Entry { label, measures, bounds, files }: &Entry) -> Result<()> {
+    pub fn add_entry(&mut self, Entry { label, measures, bounds, files, body }: &Entry) -> Result<()> {
         let label = stored(*label);
         if Some(label) <= self.last_label {
             return Ok(());
         }
-        let mut row = [ValueRef::Integer(label); 12];
-        row[1] = ValueRef::Real(measures.cable_length);
+        let mut row = [ValueRef::Null; 17];
+        (row[0], row[1]) = (ValueRef::Integer(label), ValueRef::Real(measures.cable_length));
+        let lengths = body.iter().flat_map(|body| [body.max_radius].into_iter().chain(body.soma.into_iter().flatten()));
+        let reals = body.map(|body| body.volume).into_iter().chain(lengths.map(f64::from));
+        row[12..].iter_mut().zip(reals).for_each(|(column, value)| *column = ValueRef::Real(value));
         let counts = [measures.vertices, measures.tips, measures.branch_points, measures.trees].map(i64::from);
         for (column, value) in row[2..].iter_mut().zip(counts.into_iter().chain(bounds.to_array())) {
             *column = ValueRef::Integer(value);

@@ -14,7 +14,8 @@ pub const FILE_NAME: &str = "index.sqlite";
 
 /// "skfl", which marks the file as ours.
 const APPLICATION_ID: i32 = 0x736b_666c;
-const VERSION: i32 = 1;
+/// Version 2 adds the columns of [`Body`].
+const VERSION: i32 = 2;
 
 /// The result of using an index.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -50,6 +51,19 @@ pub struct Entry {
     pub bounds: NanometreBox,
     /// The ids of the `.spatial` files that list it, in order.
     pub files: Vec<u64>,
+    /// What version 1 did not have.
+    pub body: Option<Body>,
+}
+
+/// What the index knows of a cell's shape, in nanometres.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Body {
+    /// Of all its objects that are not dust.
+    pub volume: f64,
+    /// Of its widest vertex.
+    pub max_radius: f32,
+    /// Its root, if that is a soma.
+    pub soma: Option<skeleton::Point>,
 }
 
 /// One `.spatial` file.

@@ -5,7 +5,7 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 use skeleton::{Label, Measures};
 
-use crate::{APPLICATION_ID, Entry, Error, NanometreBox, Result, VERSION, boxes, stored};
+use crate::{APPLICATION_ID, Body, Entry, Error, NanometreBox, Result, VERSION, boxes, stored};
 
 /// A finished index, open for reading.
 pub struct Index {
@@ -18,7 +18,7 @@ impl Index {
         let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
         match (pragma("application_id")?, pragma("user_version")?) {
-            (APPLICATION_ID, VERSION) => Ok(Self { connection }),
+            (APPLICATION_ID, 1..=VERSION) => Ok(Self { connection }),
             (APPLICATION_ID, version) => Err(Error::Version(version)),
             _ => Err(Error::Foreign),
         }
@@ -30,21 +30,21 @@ impl Index {
         let files = lookup.query_map([stored(label)], |row| row.get(0).map(i64::cast_unsigned))?;
         let files = files.collect::<Result<_, _>>()?;
         let mut skeletons = self.connection.prepare_cached("SELECT * FROM skeletons WHERE label = ?")?;
-        let entry = skeletons.query_one([stored(label)], |row| {
-            let measures = Measures {
-                cable_length: row.get("cable_length")?,
-                vertices: row.get("vertices")?,
-                tips: row.get("tips")?,
-                branch_points: row.get("branch_points")?,
-                trees: row.get("trees")?,
-            };
-            let bounds = NanometreBox {
-                inclusive_min: [row.get("min_x")?, row.get("min_y")?, row.get("min_z")?],
-                exclusive_max: [row.get("max_x")?, row.get("max_y")?, row.get("max_z")?],
-            };
-            Ok(Entry { label, measures, bounds, files })
-        });
-        Ok(entry.optional()?)
+        Ok(skeletons.query_one([stored(label)], entry_of).optional()?.map(|entry| Entry { files, ..entry }))
+    }
+
+    /// Visits every skeleton's entry, without its files, in the order of their labels.
+    pub fn each_entry<E>(&self, mut visit: impl FnMut(Entry) -> Result<(), E>) -> Result<Result<(), E>> {
+        for sign in [">=", "<"] {
+            let mut query =
+                self.connection.prepare(&format!("SELECT * FROM skeletons WHERE label {sign} 0 ORDER BY label"))?;
+            for entry in query.query_map([], entry_of)? {
+                if let Err(error) = visit(entry?) {
+                    return Ok(Err(error));
+                }
+            }
+        }
+        Ok(Ok(()))
     }
 
     /// The labels whose box in some `.spatial` file meets the box from `min` to `max`, sorted. Among them is every
@@ -71,4 +71,20 @@ impl Index {
         labels.dedup_by_key(|found| found.0);
         Ok(labels)
     }
+}
+
+/// A row of `skeletons`, whose columns are as `schema.sql` has them.
+fn entry_of(row: &rusqlite::Row) -> rusqlite::Result<Entry> {
+    let (cable_length, vertices, tips, branch_points, trees) =
+        (row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?, row.get(5)?);
+    let corner = |first: usize| Ok::<_, rusqlite::Error>([row.get(first)?, row.get(first + 1)?, row.get(first + 2)?]);
+    let real = |column: usize| row.get::<_, f64>(column).ok();
+    let soma = || Some([real(14)?, real(15)?, real(16)?].map(|at| at as f32));
+    Ok(Entry {
+        label: Label(row.get::<_, i64>(0)?.cast_unsigned()),
+        measures: Measures { cable_length, vertices, tips, branch_points, trees },
+        bounds: NanometreBox { inclusive_min: corner(6)?, exclusive_max: corner(9)? },
+        files: Vec::new(),
+        body: real(12).zip(real(13)).map(|(volume, radius)| Body { volume, max_radius: radius as f32, soma: soma() }),
+    })
 }

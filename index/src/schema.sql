@@ -10,7 +10,9 @@ CREATE TABLE skeletons (
   branch_points INTEGER NOT NULL,
   trees INTEGER NOT NULL,
   min_x INTEGER NOT NULL, min_y INTEGER NOT NULL, min_z INTEGER NOT NULL,
-  max_x INTEGER NOT NULL, max_y INTEGER NOT NULL, max_z INTEGER NOT NULL
+  max_x INTEGER NOT NULL, max_y INTEGER NOT NULL, max_z INTEGER NOT NULL,
+  volume REAL, max_radius REAL,
+  soma_x REAL, soma_y REAL, soma_z REAL
 );
 
 -- An R*Tree takes rows too slowly to hold each label, so it leads to a file, whose boxes are packed in one row.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use skeleton::{Label, Measures};
-use skelfleet_index::{Builder, Entry, Error, Index, NanometreBox, SpatialFile, stored};
+use skelfleet_index::{Body, Builder, Entry, Error, Index, NanometreBox, SpatialFile, stored};
 
 /// Files along x, with labels from the whole range of 64 bits. Each label is in `spread` files.
 fn rows(labels: usize, spread: u64) -> (Vec<SpatialFile>, Vec<Entry>) {
@@ -20,7 +20,12 @@ fn rows(labels: usize, spread: u64) -> (Vec<SpatialFile>, Vec<Entry>) {
         let bounds = NanometreBox { inclusive_min, exclusive_max: inclusive_min.map(|min| min + random.i64(1..100)) };
         files[first as usize - 1].boxes.push((label, bounds));
         let measures = Measures { cable_length: random.f64(), vertices: 4, tips: 3, branch_points: 2, trees: 1 };
-        entries.push(Entry { label, measures, bounds, files: (first..first + spread).collect() });
+        let body = random.bool().then(|| Body {
+            volume: random.f64(),
+            max_radius: 7.5,
+            soma: random.bool().then_some([1.0, 2.0, 3.0]),
+        });
+        entries.push(Entry { label, measures, bounds, files: (first..first + spread).collect(), body });
     }
     entries.sort_unstable_by_key(|entry| stored(entry.label));
     (files, entries)

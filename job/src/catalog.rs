@@ -2,7 +2,6 @@
 
 use forge::Notes;
 use fragment::Name;
-use mapping::Rule;
 use serde::{Deserialize, Serialize};
 use store::Store;
 use tasks::read_json;
@@ -17,15 +16,13 @@ pub(crate) const CATALOGS: &str = "catalogs";
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Catalog {
     version: u32,
-    /// How their ids were mapped.
-    pub mapping: Option<Rule>,
     /// In the order of their tasks.
     pub fragments: Vec<(Name, Notes)>,
 }
 
 impl Catalog {
-    pub fn new(mapping: Option<Rule>, fragments: Vec<(Name, Notes)>) -> Self {
-        Self { version: VERSION, mapping, fragments }
+    pub fn new(fragments: Vec<(Name, Notes)>) -> Self {
+        Self { version: VERSION, fragments }
     }
 
     pub fn key(round: u32) -> String {

@@ -6,6 +6,7 @@ use fragment::Name;
 use futures::TryStreamExt;
 use machine::Threads;
 use merge::{LabelIndex, Merger};
+use skeleton::SomaPoints;
 use store::{Location, Store};
 use tasks::Outcome;
 use tokio::sync::OnceCell;
@@ -20,6 +21,7 @@ pub(crate) struct FragmentLists {
     names: OnceCell<Arc<[Name]>>,
     edits: OnceCell<Edits>,
     changes: OnceCell<Changes>,
+    soma_points: std::sync::OnceLock<Arc<SomaPoints>>,
 }
 
 impl Job {
@@ -105,6 +107,11 @@ impl Job {
             names: changes.map_or(self.names().await?, |changes| &changes.names).clone(),
             labels: self.folder.labels.clone(),
             update: changes.map(|changes| changes.update.clone()),
+            soma_points: self
+                .fragment_lists
+                .soma_points
+                .get_or_init(|| SomaPoints::new(self.spec().soma_points()).into())
+                .clone(),
             work: self.merge_folder()?,
             scratch: scratch.unwrap_or_else(|| std::env::temp_dir().join(format!("skelfleet-{}", self.id()))),
             threads,

@@ -63,6 +63,11 @@ impl Index {
         self.index.entry(Label(label)).map_err(|cause| unreadable(&self.path, cause))
     }
 
+    /// Visits every skeleton's measures and bounds, in the order of their labels.
+    pub fn each_entry(&self, visit: impl FnMut(Entry) -> Result) -> Result {
+        self.index.each_entry(visit).map_err(|cause| unreadable(&self.path, cause))?
+    }
+
     /// The labels whose skeletons come into this box, in nm, sorted. It reads those that only may.
     pub async fn labels_in(self, min: [f64; 3], max: [f64; 3]) -> Result<Vec<u64>> {
         let found = self.index.labels_in(min, max).map_err(|cause| unreadable(&self.path, cause))?;

@@ -176,7 +176,7 @@ pub(crate) async fn check(job: &Job) -> Result {
     if job.changes().await?.is_some() {
         return Ok(());
     }
-    let (mut catalog, mut changes) = (Catalog::new(spec.forge.mapping.clone(), read_notes(job).await?), None);
+    let (mut catalog, mut changes) = (Catalog::new(read_notes(job).await?), None);
     if let Some(update) = spec.update {
         let forged = std::mem::replace(&mut catalog.fragments, Catalog::read(kept, update.base).await?.fragments);
         changes = Some(Changes::find(job, &mut catalog, forged).await?);

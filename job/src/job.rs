@@ -84,7 +84,7 @@ impl Job {
     pub(crate) async fn begin_merge(
         &self,
         out: &Location,
-        merge: merge::Settings,
+        (merge, somas): (merge::Settings, Option<&forge::Points>),
         additions: &Additions,
     ) -> Result<Self> {
         let refuse = |problem: &str| Err(Error::Refused(format!("{} {problem}", self.location())));
@@ -110,7 +110,8 @@ impl Job {
         }
         let (borrowed_fragments, spec) =
             (Some(fragments.location().clone()), self.spec.adding(&additions.exclude_labels, None));
-        let spec = Spec { merge, keep_fragments: false, borrowed_fragments, borrowed_catalog, update: None, ..spec };
+        let spec = Spec { merge, keep_fragments: false, borrowed_fragments, borrowed_catalog, update: None, ..spec }
+            .with_somas(somas)?;
         spec.validate()?;
         let job = Self::create(out, spec, false).await?;
         // Someone who may only read the fragments can still merge them, but cannot keep their owner from cleaning.

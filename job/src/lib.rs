@@ -30,6 +30,7 @@
 //! | watch, stop or remove it | [`Job::open`], then [`Job::status`], [`Job::cancel`] or [`Job::clean`] |
 //! | be a worker | [`Client::worker`], [`Client::run_part`] |
 //! | read a result | [`Skeletons`], [`Index`] |
+//! | write it for other tools, or place points on it | [`Export`], [`Attach`] |
 //! | read a user's file of labels or points | [`tables`] |
 
 mod budget;
@@ -37,6 +38,7 @@ mod catalog;
 mod client;
 mod cost_options;
 mod error;
+mod export;
 mod fragments;
 mod index;
 mod input;
@@ -56,18 +58,19 @@ pub mod tables;
 mod update;
 mod work;
 
-pub use client::{Client, Event, Finished, Submitted, Updating};
+pub use client::{Client, Event, Finished, Submitted, UpdateRequest, Updating};
 pub use cost_options::CostOptions;
 pub use error::{Error, Result};
+pub use export::{Attach, Attached, AttachedPoint, CELL_COLUMNS, Export, Length};
 pub use forge::Waivers;
 pub use job::{BUILD, Job};
 pub use link::Link;
 pub use objects::Objects;
 pub use plan::{Additions, Plan, Request};
-pub use report::{Report, TargetCounts};
+pub use report::{Report, SomaCounts, TargetCounts};
 pub use runner::Runner;
 pub use shared_queue::{SharedQueue, check_fleet, check_paths};
-pub use skeletons::{Skeletons, refuse_absent};
+pub use skeletons::{Skeletons, Stored, find_out, refuse_absent};
 pub use spec::Spec;
 pub use status::Status;
 pub use update::{Update, UpdateCounts};

@@ -41,6 +41,8 @@ pub struct Request {
     pub extras: Extras,
     /// Points that the skeletons must reach.
     pub targets: Option<Points>,
+    /// Points in cell bodies, at which their labels are rooted.
+    pub somas: Option<Points>,
     /// Keeps the fragments when the job is done. By default only a job on a table or on Graphene does.
     pub keep_fragments: Option<bool>,
     /// What may also be added later.
@@ -115,6 +117,7 @@ impl Request {
             merge: Settings { simplify: None, ..Settings::default() },
             extras: Extras::default(),
             targets: None,
+            somas: None,
             keep_fragments: None,
             additions: Additions::default(),
         }
@@ -189,6 +192,7 @@ impl Plan {
             borrowed_fragments: None,
             borrowed_catalog: None,
             update: None,
+            somas: None,
             forge: forge::Settings {
                 geometry,
                 teasar,
@@ -223,7 +227,7 @@ impl Plan {
             None => locating::chunks_of_labels(&spec, &input).await?,
         };
         Arc::make_mut(&mut spec.forge).only_chunks = chunks;
-        let spec = spec.adding(&request.additions.exclude_labels, None);
+        let spec = spec.adding(&request.additions.exclude_labels, None).with_somas(request.somas.as_ref())?;
         if request.additions.link {
             link::key_for(&spec, &out)?;
         }

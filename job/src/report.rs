@@ -51,6 +51,9 @@ pub struct Report {
     pub update: Option<UpdateCounts>,
     /// What became of the points of `--targets`.
     pub targets: Option<TargetCounts>,
+    /// What became of the points of `--somas`.
+    #[serde(default)]
+    pub somas: Option<SomaCounts>,
     /// What became of the volume's `skeletons` key.
     pub link: Link,
     /// What that key was, if the job replaced it.
@@ -75,6 +78,25 @@ pub struct TargetCounts {
     pub outside_volume: u64,
     /// Those in background, in a label that is not traced, or too far from the label that they name.
     pub outside_labels: u64,
+}
+
+/// What became of a job's points in cell bodies.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SomaCounts {
+    /// All of them.
+    pub given: u64,
+    /// Those outside the job's box.
+    pub outside_volume: u64,
+    /// Those of the rest that found no skeleton: each one's voxel, and the label that it names or 0.
+    pub without_label: Vec<(GlobalVoxel, u64)>,
+}
+
+fn soma_counts(spec: &Spec, result: &merge::Report) -> Option<SomaCounts> {
+    let (somas, offset) = (spec.somas.as_ref()?, spec.forge.geometry.voxel_offset);
+    let lost = spec.soma_points().filter(|point| result.soma_points.binary_search(&point.0).is_err());
+    let without_label =
+        lost.map(|(voxel, label)| ([0, 1, 2].map(|a| offset[a] + i64::from(voxel[a])), label)).collect();
+    Some(SomaCounts { given: somas.inside() + somas.outside, outside_volume: somas.outside, without_label })
 }
 
 pub(crate) async fn write(job: &Job, merger: &Merger) -> Result {
@@ -120,6 +142,7 @@ pub(crate) async fn write(job: &Job, merger: &Merger) -> Result {
                 .placed_targets
                 .map_or(totals.stray_targets, |placed| targets.inside().saturating_sub(placed)),
         }),
+        somas: soma_counts(job.spec(), &result),
         result,
         update: changes.map(|changes| changes.counts),
         link,

@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 
-use futures::{Stream, StreamExt, stream};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use rayon::prelude::*;
 use serde_json::Value;
 use shard::Place;
-use skeleton::{Point, Skeleton};
-use store::{Compression, Location, Store};
+use skeleton::{Point, Roots, Skeleton};
+use store::{Bytes, Compression, Location, Store};
 
-use crate::{Error, Result};
+use crate::{Error, Index, Job, Result};
 
 /// The most bytes in one skeleton: 40 million vertices.
 const LARGEST: usize = 1 << 30;
@@ -16,6 +17,9 @@ const LARGEST: usize = 1 << 30;
 const ENOUGH_TO_CHOOSE: usize = 200_000;
 const MOST_MINISHARD_BITS: u32 = 20;
 const IN_FLIGHT: usize = 16;
+/// A batch ends after this many labels or stored bytes.
+const LABELS_AT_ONCE: usize = 1 << 13;
+const BYTES_AT_ONCE: u64 = 16 << 20;
 
 /// A finished skeleton folder.
 pub struct Skeletons {
@@ -24,8 +28,27 @@ pub struct Skeletons {
     shards: Option<(shard::Spec, shard::Reader)>,
     /// From stored positions to nanometres, row by row.
     transform: [f64; 12],
-    /// The bytes a vertex of the attributes before the radius, if there is one.
-    before_radius: Option<usize>,
+    /// The bytes a vertex of the attributes before the radius, and before the cross-sectional area, if it has those.
+    before: [Option<usize>; 2],
+    has_roots_first: bool,
+}
+
+/// One label's skeleton in nanometres.
+pub struct Stored {
+    /// Its graph.
+    pub skeleton: Skeleton<Point>,
+    /// Each vertex's cross-sectional area, if those were measured.
+    pub areas: Vec<f32>,
+}
+
+/// Some labels, each with its skeleton if it has one.
+type Batch = Vec<(u64, Option<Stored>)>;
+
+/// The skeleton folder at a path or URL, which may be that of a volume that points at one.
+pub async fn find_out(place: &str) -> Result<Location> {
+    let location = volume::Source::parse(place)?.location;
+    let info = read_info(&Store::open(&location).await?).await.unwrap_or_default();
+    Ok(info["skeletons"].as_str().map_or(location.clone(), |key| location.join(key)))
 }
 
 async fn read_info(folder: &Store) -> Result<Value> {
@@ -44,12 +67,8 @@ impl From<shard::ReadError> for Error {
 impl Skeletons {
     /// Opens a skeleton folder, or the one that a volume points at.
     pub async fn open(place: &str) -> Result<Self> {
-        let mut folder = Store::open(&volume::Source::parse(place)?.location).await?;
+        let folder = Store::open(&find_out(place).await?).await?;
         let mut info = read_info(&folder).await?;
-        if let Some(key) = info["skeletons"].as_str() {
-            folder = folder.child(key)?;
-            info = read_info(&folder).await?;
-        }
         if info["@type"] != "neuroglancer_skeletons" {
             return Err(Error::Refused(format!("{} is no skeleton folder, and points at none", folder.location())));
         }
@@ -57,24 +76,24 @@ impl Skeletons {
         let spec: Option<shard::Spec> = serde_json::from_value(info["sharding"].take()).map_err(|it| invalid(&it))?;
         spec.as_ref().map(shard::Spec::validate).transpose().map_err(|it| invalid(&it))?;
         let transform: Option<_> = serde_json::from_value(info["transform"].take()).map_err(|it| invalid(&it))?;
-        let (mut before, mut before_radius) = (0_usize, None);
+        let (mut skipped, mut before) = (0_usize, [None; 2]);
         for attribute in info["vertex_attributes"].as_array().into_iter().flatten() {
+            let known = ["radius", "cross_sectional_area"].iter().position(|id| attribute["id"] == *id);
+            known.filter(|_| attribute["data_type"] == "float32").inspect(|&at| before[at] = Some(skipped));
             let bytes = match attribute["data_type"].as_str() {
-                Some("float32") if attribute["id"] == "radius" => {
-                    before_radius = Some(before);
-                    break;
-                }
                 Some("int8" | "uint8") => 1,
                 Some("int16" | "uint16") => 2,
                 Some("int32" | "uint32" | "float32") => 4,
+                _ if before[0].is_some() => break,
                 _ => return Err(invalid(&"a vertex attribute has an unknown data_type")),
             };
-            before += bytes * attribute["num_components"].as_u64().unwrap_or(1).min(u16::MAX.into()) as usize;
+            skipped += bytes * attribute["num_components"].as_u64().unwrap_or(1).min(u16::MAX.into()) as usize;
         }
         Ok(Self {
             shards: spec.map(|spec| (spec, shard::Reader::new(spec))),
             transform: transform.unwrap_or([1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0]),
-            before_radius,
+            before,
+            has_roots_first: info["roots_first"] == true,
             folder,
         })
     }
@@ -116,27 +135,94 @@ impl Skeletons {
         Ok(labels.into_iter().take(count).map(|(label, _)| label).collect())
     }
 
-    /// Like [`Self::get`] for many labels, some at a time.
+    /// What is known of each label's roots. It opens the index only if the job was given points in cell bodies.
+    pub(crate) async fn roots(&self) -> Result<impl Fn(u64) -> Result<Roots>> {
+        let has_points =
+            self.has_roots_first && Job::open(self.location()).await.is_ok_and(|job| job.spec().somas.is_some());
+        let index = if has_points { Some(Index::open(self.location()).await?) } else { None };
+        Ok(move |label| {
+            let entry = index.as_ref().map(|index| index.entry(label)).transpose()?.flatten();
+            Ok(match entry.and_then(|entry| entry.body?.soma) {
+                Some(_) => Roots::AtSoma,
+                None if self.has_roots_first => Roots::Stored,
+                None => Roots::Unknown,
+            })
+        })
+    }
+
+    /// Puts labels in the order in which the fewest requests read them, each once.
+    pub fn sort_for_reading(&self, labels: &mut Vec<u64>) {
+        labels.sort_by_cached_key(|&label| (self.shards.as_ref().map(|(spec, _)| spec.place(label)), label));
+        labels.dedup();
+    }
+
+    /// Like [`Self::get`] for many labels, in their order.
     pub fn read(&self, labels: &[u64]) -> impl Stream<Item = Result<(u64, Option<Skeleton<Point>>)>> {
-        stream::iter(labels).map(async |&label| Ok((label, self.get(label).await?))).buffered(IN_FLIGHT)
+        let each = |batch: Batch| stream::iter(batch).map(|(label, stored)| Ok((label, stored.map(|it| it.skeleton))));
+        self.read_batches(labels).map_ok(each).try_flatten()
+    }
+
+    /// The same, as many at a time as fit in memory with ease.
+    pub fn read_batches(&self, labels: &[u64]) -> impl Stream<Item = Result<Batch>> {
+        stream::try_unfold(labels, async |rest| {
+            if rest.is_empty() {
+                return Ok(None);
+            }
+            let files = self.download(&rest[..rest.len().min(LABELS_AT_ONCE)]).await?;
+            let decode = |(&label, file): (&u64, Option<Bytes>)| {
+                Ok((label, file.map(|it| self.decode(label, &it)).transpose()?.flatten()))
+            };
+            let (some, rest) = rest.split_at(files.len());
+            Ok(Some((some.par_iter().zip(files).map(decode).collect::<Result<_>>()?, rest)))
+        })
+    }
+
+    /// The stored bytes of the first of these labels, and of as many more as make a batch.
+    async fn download(&self, labels: &[u64]) -> Result<Vec<Option<Bytes>>> {
+        let Some((_, reader)) = &self.shards else {
+            let names: Vec<_> = labels.iter().take(4 * IN_FLIGHT).map(u64::to_string).collect();
+            let files: Vec<_> = names.iter().map(|name| self.folder.get_plain(name, LARGEST)).collect();
+            return Ok(stream::iter(files).buffered(IN_FLIGHT).try_collect().await?);
+        };
+        let (mut extents, mut bytes) = (reader.locate(&self.folder, labels).await?, 0);
+        let fits = |extent: &&Option<store::Extent>| {
+            let before = bytes;
+            bytes += extent.as_ref().map_or(0, |extent| extent.range.end - extent.range.start);
+            before < BYTES_AT_ONCE
+        };
+        extents.truncate(extents.iter().take_while(fits).count());
+        let mut files = vec![None; extents.len()];
+        let extents = extents.into_iter().enumerate().filter_map(|(number, extent)| Some((number, extent?))).collect();
+        let requests: Vec<_> =
+            self.folder.join_extents(extents).into_iter().map(|it| self.folder.get_joined(it)).collect();
+        let mut answers = stream::iter(requests).buffer_unordered(IN_FLIGHT);
+        while let Some(answer) = answers.try_next().await? {
+            answer.into_iter().for_each(|(number, bytes)| files[number] = Some(bytes));
+        }
+        Ok(files)
     }
 
     /// A label's skeleton in nanometres, or `None` if it has none.
     pub async fn get(&self, label: u64) -> Result<Option<Skeleton<Point>>> {
-        let bytes = match &self.shards {
-            Some((_, reader)) => reader.get(&self.folder, label, LARGEST).await?,
-            None => self.folder.get_plain(&label.to_string(), LARGEST).await?,
-        };
-        let Some(bytes) = bytes else { return Ok(None) };
-        let mut skeleton = Skeleton::from_precomputed(&bytes, self.before_radius).ok_or_else(|| {
+        let file = self.download(&[label]).await?.pop().flatten();
+        Ok(file.map(|file| self.decode(label, &file)).transpose()?.flatten().map(|stored| stored.skeleton))
+    }
+
+    fn decode(&self, label: u64, file: &Bytes) -> Result<Option<Stored>> {
+        let damaged = || {
             Error::damaged(self.location().clone(), format!("the skeleton of label {label} is cut off or malformed"))
-        })?;
+        };
+        let compression = self.shards.as_ref().map_or(Compression::None, |(spec, _)| spec.data_encoding.into());
+        let bytes = compression.decompress(file, LARGEST).map_err(|_| damaged())?;
+        let parse = |before| Skeleton::from_precomputed(&bytes, before).ok_or_else(damaged);
+        let (mut skeleton, areas) =
+            (parse(self.before[0])?, self.before[1].map(|before| parse(Some(before))).transpose()?);
         for point in &mut skeleton.vertices {
             let ([x, y, z], rows) = (point.map(f64::from), self.transform.as_chunks::<4>().0);
             *point = [0, 1, 2].map(|axis| rows[axis]).map(|[a, b, c, shift]| (a * x + b * y + c * z + shift) as f32);
         }
         // Igneous stores an empty one where every tree was too short.
-        Ok(Some(skeleton).filter(|skeleton| !skeleton.vertices.is_empty()))
+        Ok((!skeleton.vertices.is_empty()).then(|| Stored { skeleton, areas: areas.unwrap_or_default().radii }))
     }
 }
 

@@ -21,6 +21,9 @@ pub struct Spec {
     pub source: Source,
     /// The merge's settings.
     pub merge: merge::Settings,
+    /// Points in cell bodies, at which their labels are rooted.
+    #[serde(default)]
+    pub somas: Option<forge::Targets>,
     /// Whether the fragments outlive the job.
     pub keep_fragments: bool,
     /// Another job's kept fragments, to merge in place of forging.
@@ -62,6 +65,17 @@ impl Spec {
         }
     }
 
+    /// The voxel of each of its points in cell bodies, with the label that it names or 0.
+    pub(crate) fn soma_points(&self) -> impl Iterator<Item = (cutout::VolumeVoxel, u64)> {
+        self.somas.iter().flat_map(|somas| somas.iter(&self.forge.geometry))
+    }
+
+    /// The same, with these points in cell bodies if there are any.
+    pub(crate) fn with_somas(self, somas: Option<&forge::Points>) -> Result<Self> {
+        let somas = somas.map(|points| forge::Targets::new(points, &self.forge.geometry)).transpose();
+        Ok(Self { somas: somas.map_err(|problem| Error::Flag("somas", problem))?.or(self.somas), ..self })
+    }
+
     /// The fragments that the job's own forge writes, before any update.
     pub(crate) fn first_names(&self) -> Vec<fragment::Name> {
         self.forge.tasks().into_iter().map(fragment::Name::first).collect()
@@ -97,6 +111,7 @@ impl Spec {
             names: [].into(),
             labels: out.clone(),
             update: None,
+            soma_points: Arc::default(),
             work: out.clone(),
             out: out.clone(),
             scratch: Default::default(),
@@ -126,7 +141,7 @@ impl Spec {
 fn compare(name: &str, ours: &Value, asked: &Value, found: &mut Vec<String>) {
     match ours {
         _ if ours == asked => {}
-        _ if name.ends_with("labels") || name == "targets" || name == "only_chunks" => {
+        _ if name.ends_with("labels") || name == "targets" || name == "somas" || name == "only_chunks" => {
             found.push(format!("its {} differ", name.replace('_', "-")))
         }
         _ if name == "agglomeration" => found.push("its table differs, which `skelfleet update` can follow".into()),

@@ -1,11 +1,14 @@
 //! This machine's cores and memory, shared among tasks.
 
+mod sorting;
+
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 pub use rayon::ThreadPoolBuildError as Error;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+pub use sorting::Sorter;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 

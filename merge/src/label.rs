@@ -1,7 +1,7 @@
 //! One label's records to its finished skeleton.
 
-use index::{Entry, NanometreBox};
-use skeleton::{Label, Pieces};
+use index::{Body, Entry, NanometreBox};
+use skeleton::{Finished, Finishing, Label, Pieces};
 
 use crate::{Cells, MOST_VERTICES_CLEANED, MOST_VERTICES_KEPT, MOST_VERTICES_TRACED, Merger, Report};
 
@@ -62,19 +62,30 @@ impl Merger {
             .or(Err(Failure::Malformed))?;
         let fused = pieces.fuse(resolution, tracing, somata);
         let (is_dust, locate) = (fused.is_dust, fused.locator());
+        let volume = fused.voxels as f64 * self.geometry.resolution.iter().product::<f64>();
         let is_too_large = fused.skeleton.vertices.len() as u64 > MOST_VERTICES_CLEANED && !is_dust
             || settings.max_cable_length.is_some_and(|most| fused.skeleton.measure(locate).cable_length > most);
         merged.report.uncleaned.extend(is_too_large.then_some(label));
-        let clean_up = settings.clean_up();
-        let skeleton::Finished { skeleton, areas, somata, targets_reached } =
-            fused.finish((!is_too_large).then_some(&clean_up), simplify);
-        (merged.report.somata, merged.report.targets_reached) = (somata, targets_reached);
+        let (clean_up, soma_points) = ((!is_too_large).then(|| settings.clean_up()), Some((&*self.soma_points, label)));
+        let Finished { skeleton, areas, somata, targets_reached, soma_points, links } =
+            fused.finish(Finishing { clean_up, heal: settings.heal, soma_points, simplify });
+        merged.report = Report {
+            somata,
+            targets_reached,
+            soma_points,
+            several_somata: Vec::from_iter((somata > 1).then_some(label)),
+            healing_links: links.len() as u64,
+            healing_length: links.iter().fold(0.0, |sum, &length| sum + f64::from(length)),
+            ..merged.report
+        };
         let (cells, boxes): (Vec<_>, Vec<_>) = Cells(&self.geometry).boxes_of(&skeleton).into_iter().unzip();
         let Some(bounds) = boxes.iter().copied().reduce(NanometreBox::union) else {
             (merged.report.dust_labels, merged.report.short_labels) = (is_dust.into(), (!is_dust).into());
             return Ok(merged);
         };
         let measures = skeleton.measure(locate);
+        let soma = (somata > 0).then(|| self.geometry.centre(&skeleton.vertices[0]));
+        let body = Some(Body { volume, max_radius: skeleton.radii.iter().copied().fold(0.0, f32::max), soma });
         let mut bytes = skeleton.to_precomputed(|voxel| self.geometry.centre(voxel));
         bytes.extend(areas.into_iter().flat_map(f32::to_le_bytes));
         drop(skeleton);
@@ -86,7 +97,7 @@ impl Merger {
         merged.report.vertices = measures.vertices.into();
         merged.report.cable_length = measures.cable_length;
         merged.report.bytes = bytes.len() as u64;
-        let entry = Entry { label, measures, bounds, files: cells.into_iter().map(|cell| cell + 1).collect() };
+        let entry = Entry { label, measures, bounds, files: cells.into_iter().map(|cell| cell + 1).collect(), body };
         merged.skeleton = Some(Encoded { bytes, entry, boxes });
         Ok(merged)
     }

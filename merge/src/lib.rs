@@ -85,6 +85,8 @@ pub struct Merger {
     pub chosen: Arc<[u64]>,
     /// The labels to leave out, sorted. Fragments from before they were excluded still have them.
     pub excluded: Arc<[u64]>,
+    /// The user's points in cell bodies.
+    pub soma_points: Arc<skeleton::SomaPoints>,
     /// The merge's settings.
     pub settings: Settings,
     /// The threads to compute on.

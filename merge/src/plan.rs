@@ -8,7 +8,8 @@ use skeleton::Label;
 
 use crate::{Settings, Step};
 
-pub(crate) const VERSION: u32 = 1;
+/// Under a plan of version 1, the entries for the index have no body.
+pub(crate) const VERSION: u32 = 2;
 
 /// Up to these sizes, one merge task reads the fragments themselves.
 const SMALL_JOB_BYTES: f64 = 128e6;

@@ -43,6 +43,18 @@ pub struct Report {
     /// Labels that were asked for, and that no voxel has.
     #[serde(default)]
     pub absent_labels: Vec<Label>,
+    /// The links that healing made.
+    #[serde(default)]
+    pub healing_links: u64,
+    /// Their length, in nanometres.
+    #[serde(default)]
+    pub healing_length: f64,
+    /// Labels with more than one soma.
+    #[serde(default)]
+    pub several_somata: Vec<Label>,
+    /// The voxels, counted from the volume's first, of the user's points in cell bodies that found a label.
+    #[serde(default)]
+    pub soma_points: Vec<skeleton::VolumeVoxel>,
 }
 
 impl Report {
@@ -59,6 +71,10 @@ impl Report {
         self.uncleaned.extend(other.uncleaned);
         self.skipped.extend(other.skipped);
         self.giants.extend(other.giants);
+        self.healing_links += other.healing_links;
+        self.healing_length += other.healing_length;
+        self.several_somata.extend(other.several_somata);
+        self.soma_points.extend(other.soma_points);
         self.absent_labels.extend(other.absent_labels);
     }
 
@@ -71,9 +87,16 @@ impl Report {
             (&mut self.short_labels, part.short_labels),
             (&mut self.targets_reached, part.targets_reached),
             (&mut self.somata, part.somata),
+            (&mut self.healing_links, part.healing_links),
         ];
         counts.into_iter().for_each(|(count, part)| *count = count.saturating_sub(part));
         self.cable_length = (self.cable_length - part.cable_length).max(0.0);
+        self.healing_length = (self.healing_length - part.healing_length).max(0.0);
+        // Two labels may have found one point.
+        let mut lost = foldhash::HashMap::<_, i32>::default();
+        part.soma_points.iter().for_each(|&point| *lost.entry(point).or_default() += 1);
+        self.soma_points
+            .retain(|point| lost.get_mut(point).is_none_or(|count| std::mem::replace(count, *count - 1) <= 0));
         for (labels, part) in self.lists().into_iter().zip(part.clone().lists()) {
             part.sort_unstable();
             labels.retain(|label| part.binary_search(label).is_err());
@@ -82,10 +105,11 @@ impl Report {
 
     pub(crate) fn sort(&mut self) {
         self.lists().into_iter().for_each(|labels| labels.sort_unstable());
+        self.soma_points.sort_unstable();
     }
 
-    fn lists(&mut self) -> [&mut Vec<Label>; 4] {
-        [&mut self.uncleaned, &mut self.skipped, &mut self.giants, &mut self.absent_labels]
+    fn lists(&mut self) -> [&mut Vec<Label>; 5] {
+        [&mut self.uncleaned, &mut self.skipped, &mut self.giants, &mut self.absent_labels, &mut self.several_somata]
     }
 
     /// What a user should be told, one sentence each.
@@ -102,6 +126,7 @@ impl Report {
             (&self.uncleaned, "Kept without clean-up, for exceeding --max-cable-length or 5 million vertices"),
             (&self.giants, "Simplified further than asked, to fit in memory"),
             (&self.skipped, "Left out for its size, which a new job would not do"),
+            (&self.several_somata, "Several somata, which is likely a false merge"),
             (&self.absent_labels, "Asked for, but not found in the volume"),
         ];
         let named = lists.into_iter().filter(|(labels, _)| !labels.is_empty());

@@ -24,6 +24,9 @@ pub struct Settings {
     /// `None`, which jobs from before this setting have.
     #[serde(default)]
     pub simplify: Option<f32>,
+    /// A label's trees are joined across gaps of up to this length.
+    #[serde(default)]
+    pub heal: f64,
 }
 
 impl Default for Settings {
@@ -37,6 +40,7 @@ impl Default for Settings {
             unsharded: false,
             // Enough to straighten the steps of a slanting path.
             simplify: Some(1.2),
+            heal: 0.0,
         }
     }
 }
@@ -54,9 +58,12 @@ impl Settings {
     pub fn validate(&self) -> Result<(), Error> {
         let refuse = |name, value, rule| Err(Error::Setting { name, value, rule });
         let simplify = ("simplify", self.simplify.unwrap_or(0.0).into());
-        for (name, value) in
-            [("min-cable-length", self.min_cable_length), ("tick-threshold", self.tick_threshold), simplify]
-        {
+        for (name, value) in [
+            ("min-cable-length", self.min_cable_length),
+            ("tick-threshold", self.tick_threshold),
+            ("heal", self.heal),
+            simplify,
+        ] {
             if !(value >= 0.0 && value.is_finite()) {
                 return refuse(name, value, "a finite number, 0 or more");
             }

@@ -56,19 +56,22 @@ def _plain(name: str, value: Any) -> Any:
     if isinstance(value, str | os.PathLike):
         return os.fspath(value)
     if hasattr(value, "columns"):
+        # A long array in a cell would be printed with dots, and one of floats with too few digits.
+        arrays = [it for it in value.columns if len(value) and hasattr(value[it].iloc[0], "shape") and value[it].iloc[0].shape]
+        value = value.assign(**{str(it): [cell.tolist() for cell in value[it]] for it in arrays})
         return SimpleNamespace(csv=value.to_csv(index=name == "agglomeration" and len(value.columns) == 1))
     if name == "agglomeration":
         rows = value.items() if hasattr(value, "items") else value
         return SimpleNamespace(csv="".join(",".join(map(str, row)) + "\n" for row in rows))
     if name == "timestamp":
         return str(value)
-    if name == "targets":
+    if name in ("targets", "somas"):
         # Imported here so that the command does not wait for it.
         import numpy as np
 
         points = np.asarray(value)
         if points.shape[1:] != (3,) or points.dtype.kind not in "iuf" or not np.isfinite(points).all():
-            raise ParameterError("targets must be a path, a table, or rows of three finite numbers")
+            raise ParameterError(f"{name} must be a path, a table, or rows of three finite numbers")
         return points.astype(np.float64).tobytes()
     if name.endswith("labels") and isinstance(value, Iterable):
         return [int(label) if isinstance(label, str) and label.isdecimal() else label for label in value]

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use job::{Job, SharedQueue, Updating};
+use job::{Job, SharedQueue, UpdateRequest, Updating};
 use pyo3::prelude::*;
 
 use crate::{errors, keywords::Keywords, waiting};
@@ -63,17 +63,18 @@ pub fn enqueue(py: Python, volume: &str, queue: &str, keywords: Keywords) -> PyR
 #[pyfunction]
 pub fn update(py: Python, out: &str, queue: Option<&str>, keywords: Keywords) -> PyResult<String> {
     let (objects, additions) = (keywords.objects()?, keywords.additions(None)?);
+    let request = UpdateRequest { objects, heal: keywords.take("heal")?, somas: keywords.points("somas")?, additions };
     let [is_estimate, has_shared_disk] =
         [keywords.take("estimate")?, keywords.take("shared_disk")?].map(|it| it == Some(true));
-    let ((client, costs), open) = (keywords.into_client()?, async || Job::open(&store::Location::parse(out)?).await);
+    let ((client, costs), open) = (keywords.into_client()?, async || Job::open(&job::find_out(out).await?).await);
     if is_estimate {
-        return wait(py, async || client.estimate_update(&open().await?, &objects, &additions, &costs).await);
+        return wait(py, async || client.estimate_update(&open().await?, &request, &costs).await);
     }
     wait(py, async || {
         let mut queue = if let Some(address) = queue { Some(SharedQueue::find(address).await?) } else { None };
         queue.iter_mut().for_each(|queue| queue.has_shared_disk = has_shared_disk);
         loop {
-            let updating = client.begin_update(open().await?, &objects, &additions, (&costs, queue.as_ref())).await?;
+            let updating = client.begin_update(open().await?, &request, (&costs, queue.as_ref())).await?;
             match (&updating, &queue) {
                 (Updating::Current(_), _) => {}
                 (Updating::Begun(job) | Updating::Unfinished(job), Some(queue)) => {
@@ -95,5 +96,5 @@ pub fn update(py: Python, out: &str, queue: Option<&str>, keywords: Keywords) ->
 /// Looks at a job.
 #[pyfunction]
 pub fn status(py: Python, out: &str) -> PyResult<String> {
-    wait(py, async || Job::open(&store::Location::parse(out)?).await?.status().await)
+    wait(py, async || Job::open(&job::find_out(out).await?).await?.status().await)
 }

@@ -4,7 +4,9 @@ use std::{fmt::Display, num::NonZero, ops::Range, str::FromStr};
 
 use cost::WhatIf;
 use forge::{Points, Unit};
-use job::tables::{Agglomeration, Pairs, Table, parse_dollars, parse_labels, parse_range, parse_shape, parse_unit};
+use job::tables::{
+    Agglomeration, Pairs, PointColumns, Table, parse_dollars, parse_labels, parse_range, parse_shape, parse_unit,
+};
 use job::{Additions, Client, CostOptions, Objects, Request, Source};
 use pyo3::{prelude::*, types::PyDict};
 use volume::Mip;
@@ -21,7 +23,7 @@ pub struct Keywords<'py>(Bound<'py, PyDict>);
 
 /// Labels or points: a path or list as text, a table as CSV, or the values themselves.
 #[derive(FromPyObject)]
-enum Given<T> {
+pub enum Given<T> {
     Text(String),
     Table { csv: String },
     Values(T),
@@ -120,12 +122,13 @@ impl<'py> Keywords<'py> {
             request.keep_fragments.or(self.take("delete_fragments")?.map(|deletes: bool| !deletes));
         set!(self => request.teasar; scale, soma_detect, soma_accept, soma_scale, soma_const, dust_threshold; max_paths);
         request.teasar.constant = self.take("const")?.unwrap_or(request.teasar.constant);
-        set!(self => request.merge; min_cable_length, tick_threshold, min_shards, unsharded; max_cable_length, max_labels_per_shard, simplify);
+        set!(self => request.merge; min_cable_length, tick_threshold, min_shards, unsharded, heal; max_cable_length, max_labels_per_shard, simplify);
         set!(self => request.extras; fix_avocados, dust_global, cross_section);
         let level = morphology::Filling::LEVELS.get(self.take::<usize>("fill_holes")?.unwrap_or(0));
         request.extras.fill_holes = *level.ok_or_else(|| errors::parameter("fill_holes must be from 0 to 3"))?;
         let column: Option<String> = self.take("labels_column")?;
-        (request.labels, request.targets) = (self.labels("labels", column.as_deref())?, self.targets()?);
+        (request.labels, request.targets) = (self.labels("labels", column.as_deref())?, self.points("targets")?);
+        request.somas = self.points("somas")?;
         (request.objects, request.additions) = (self.objects()?, self.additions(column.as_deref())?);
         Ok(request)
     }
@@ -155,12 +158,12 @@ impl<'py> Keywords<'py> {
     }
 
     /// A keyword's value, parsed from its text.
-    fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> PyResult<Option<T>> {
+    pub fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> PyResult<Option<T>> {
         let value = self.take::<String>(name)?.map(|text| text.parse()).transpose();
         value.map_err(|cause| errors::parameter(format!("{name} cannot be used: {cause}")))
     }
 
-    fn labels(&self, flag: &'static str, column: Option<&str>) -> PyResult<Option<Vec<u64>>> {
+    pub fn labels(&self, flag: &'static str, column: Option<&str>) -> PyResult<Option<Vec<u64>>> {
         let read = self.given(&flag.replace('-', "_"), "ids")?.map(|labels| match labels {
             Given::Text(text) => parse_labels(flag, &text, column),
             Given::Table { csv } => Table::Text(&csv).labels(flag, column),
@@ -169,19 +172,43 @@ impl<'py> Keywords<'py> {
         read.transpose().map_err(errors::of_job)
     }
 
-    fn targets(&self) -> PyResult<Option<Points>> {
-        let unit = self.take_as("targets_unit", Unit::VoxelsOf, parse_unit)?;
+    fn point_columns(&self, flag: &str) -> PyResult<PointColumns> {
         let split = |names: &str| Ok::<_, String>(names.split(',').map(Into::into).collect());
-        let names: Vec<String> = self.take_as("targets_column", |names| names, split)?.unwrap_or_default();
-        let label: Option<String> = self.take("targets_label")?;
-        let no_unit = || job::Error::Flag("targets-unit", "is needed for an array of points".into());
-        let read = self.given::<Vec<u8>>("targets", "points")?.map(|targets| match targets {
-            Given::Text(path) => Table::File(path.as_ref()).points(&names, label.as_deref(), unit),
-            Given::Table { csv } => Table::Text(&csv).points(&names, label.as_deref(), unit),
-            Given::Values(bytes) => {
-                Ok(Points { coordinates: arrays::values(&bytes), labels: Vec::new(), unit: unit.ok_or_else(no_unit)? })
-            }
-        });
-        read.transpose().map_err(errors::of_job)
+        Ok(PointColumns {
+            points: self.take_as(&format!("{flag}_column"), |names| names, split)?.unwrap_or_default(),
+            label: self.take(&format!("{flag}_label"))?,
+            unit: self.take_as(&format!("{flag}_unit"), Unit::VoxelsOf, parse_unit)?,
+        })
+    }
+
+    pub fn point_table(&self, flag: &str) -> PyResult<(Given<Vec<u8>>, PointColumns)> {
+        Ok((
+            self.given(flag, "points")?.ok_or_else(|| errors::parameter(format!("{flag} are needed")))?,
+            self.point_columns(flag)?,
+        ))
+    }
+
+    pub fn points(&self, flag: &'static str) -> PyResult<Option<Points>> {
+        let columns = self.point_columns(flag)?;
+        let no_unit = || errors::parameter(format!("--{flag}-unit is needed for an array of points"));
+        let read = |given| match given {
+            Given::<Vec<u8>>::Values(bytes) => Ok(Points {
+                coordinates: arrays::values(&bytes),
+                labels: Vec::new(),
+                unit: columns.unit.ok_or_else(no_unit)?,
+            }),
+            given => given.table()?.points(flag, &columns).map_err(errors::of_job),
+        };
+        self.given(flag, "points")?.map(read).transpose()
+    }
+}
+
+impl<T> Given<T> {
+    pub fn table(&self) -> PyResult<Table<'_>> {
+        match self {
+            Self::Text(path) => Ok(Table::File(path.as_ref())),
+            Self::Table { csv } => Ok(Table::Text(csv)),
+            Self::Values(_) => Err(errors::parameter("the points must be a path or a DataFrame")),
+        }
     }
 }

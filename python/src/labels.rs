@@ -161,6 +161,21 @@ impl Labels {
             .collect())
     }
 
+    /// The voxels of each pair that touches.
+    fn touching_voxels<'py>(&self, py: Python<'py>) -> Bytes<'py> {
+        let pairs = py.detach(|| morphology::touching_voxels(&self.cutout));
+        arrays::bytes(py, &pairs.iter().map(|pair| pair.map(|voxel| voxel.map(|at| at as u32))).collect::<Vec<_>>())
+    }
+
+    /// Each voxel's nearest seed. Seeds are given as labels with their voxels.
+    fn nearest_seeds<'py>(&self, py: Python<'py>, seeds: Vec<(u64, Vec<u8>)>) -> Bytes<'py> {
+        let of_label = |(label, voxels): (u64, Vec<u8>)| {
+            arrays::values::<VolumeVoxel>(&voxels).into_iter().map(move |voxel| (label, voxel.map(|at| at as usize)))
+        };
+        let seeds: Vec<_> = seeds.into_iter().flat_map(of_label).collect();
+        arrays::bytes(py, &py.detach(|| morphology::nearest_seeds(&self.cutout, &seeds, self.resolution)))
+    }
+
     /// For each label and point, the label's nearest voxel.
     fn nearest_voxels(&self, py: Python, points: Vec<(u64, [f64; 3])>) -> Vec<Option<CutoutVoxel>> {
         py.detach(|| morphology::nearest_voxels(&self.cutout, &points))

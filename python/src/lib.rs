@@ -5,6 +5,7 @@ mod errors;
 mod jobs;
 mod keywords;
 mod labels;
+mod results;
 mod skeletons;
 mod waiting;
 
@@ -16,6 +17,7 @@ mod _native {
     use crate::{
         jobs::{enqueue, estimate, main, run, status, update},
         labels::Labels,
+        results::Folder,
         skeletons::{clean, join},
     };
 

@@ -50,7 +50,8 @@ impl Merge {
         let additions =
             Additions { exclude_labels: excluded.unwrap_or_default(), link: self.link, ..Additions::default() };
         let costs = CostOptions { budget: self.budget, prices: self.prices, ..CostOptions::default() };
-        let settings = self.merge.settings_over(&from.spec().merge);
+        let somas = self.merge.neurons.somas()?;
+        let settings = (self.merge.settings_over(&from.spec().merge), somas.as_ref());
         let job = client.begin_merge(&from, &new, settings, &additions, (&costs, queue.as_ref())).await?;
         super::enqueue::submit_or_run(&job, queue, &self.machine).await
     }

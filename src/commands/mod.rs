@@ -1,5 +1,6 @@
 //! One module a command.
 
+mod attach;
 mod cancel;
 mod clean;
 mod completions;
@@ -46,8 +47,10 @@ pub enum Command {
     Merge(merge::Merge),
     /// Look up a label's measures, or the labels in a box
     Query(query::Query),
-    /// Write skeletons as SWC files
-    Export(export::Export),
+    /// Write skeletons as SWC or Parquet, or a table with one row a cell
+    Export(export::ExportFlags),
+    /// Place each point of a table, such as a synapse, on its own neuron
+    Attach(attach::AttachFlags),
     /// Look at skeletons in Neuroglancer, or draw them as a picture
     View(view::View),
     /// Draw one cutout at several settings of --scale and --const
@@ -79,6 +82,7 @@ impl Command {
             Self::Merge(command) => command.run().await,
             Self::Query(command) => command.run().await,
             Self::Export(command) => command.run().await,
+            Self::Attach(command) => command.run().await,
             Self::View(command) => command.run().await,
             Self::Preview(command) => command.run().await,
             Self::Status(command) => command.run().await,

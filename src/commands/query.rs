@@ -6,7 +6,6 @@ use clap::Args;
 use index::Entry;
 use job::Index;
 use skeleton::Measures;
-use store::Location;
 
 use crate::Result;
 
@@ -14,7 +13,7 @@ use crate::Result;
 #[derive(Debug, Args)]
 #[command(group = clap::ArgGroup::new("question").required(true))]
 pub struct Query {
-    /// The skeleton folder
+    /// The skeleton folder, or a volume that points at it
     #[arg(value_name = "OUT")]
     out: String,
     /// Print the measures and bounds of each of these labels' skeletons
@@ -27,7 +26,7 @@ pub struct Query {
 
 impl Query {
     pub(super) async fn run(self) -> Result {
-        let out = Location::parse(&self.out)?;
+        let out = job::find_out(&self.out).await?;
         let index = Index::open(&out).await?;
         let mut lines = Vec::new();
         let mut absent = Vec::new();

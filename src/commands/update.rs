@@ -1,10 +1,10 @@
 //! `skelfleet update`: bring a result up to date, in place.
 
 use clap::Args;
-use job::Updating;
+use job::{UpdateRequest, Updating};
 
 use super::enqueue::submit_or_run;
-use crate::flags::{AdditionFlags, CostFlags, MachineFlags, ObjectFlags, OutFlag, WorkerFlags};
+use crate::flags::{AdditionFlags, CostFlags, MachineFlags, NeuronFlags, ObjectFlags, OutFlag, WorkerFlags};
 use crate::{Result, money, say};
 
 /// The flags of `update`.
@@ -27,6 +27,8 @@ pub struct Update {
     #[command(flatten)]
     objects: ObjectFlags,
     #[command(flatten)]
+    neurons: NeuronFlags,
+    #[command(flatten)]
     additions: AdditionFlags,
     #[command(flatten)]
     cost: CostFlags,
@@ -38,15 +40,16 @@ impl Update {
     pub(super) async fn run(self) -> Result {
         let (objects, additions, costs) =
             (self.objects.objects()?, self.additions.additions(None)?, self.cost.options());
+        let request = UpdateRequest { objects, heal: self.neurons.heal, somas: self.neurons.somas()?, additions };
         let client = self.machine.client();
         if self.estimate {
-            let estimate = client.estimate_update(&self.out.open().await?, &objects, &additions, &costs).await?;
+            let estimate = client.estimate_update(&self.out.open().await?, &request, &costs).await?;
             money::print_estimate(&estimate, self.json)?;
             return Ok(costs.check(&estimate)?);
         }
         loop {
             let (job, queue) = (self.out.open().await?, self.workers.queue(self.queue.as_deref()).await?);
-            match client.begin_update(job, &objects, &additions, (&costs, queue.as_ref())).await? {
+            match client.begin_update(job, &request, (&costs, queue.as_ref())).await? {
                 Updating::Current(_) => {
                     say!("The result is current, since nothing that it was made from has changed.");
                     return Ok(());

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, value_parser};
 use forge::{Extras, Points, Unit};
-use job::tables::{Table, parse_unit};
+use job::tables::{PointColumns, Table, parse_unit};
 use morphology::Filling;
 
 /// What a job may do besides tracing.
@@ -44,7 +44,7 @@ impl ExtraFlags {
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Targets")]
 pub struct TargetFlags {
-    /// A CSV of points, such as synapses, that the skeletons must reach: columns x, y and z, or one of [x y z]
+    /// A CSV or Parquet table of points, such as synapses, that the skeletons must reach: columns x, y and z, or one of [x y z]
     #[arg(long, value_name = "FILE")]
     targets: Option<PathBuf>,
     /// What their coordinates count: nm, um, voxels (of this mip), or a voxel's size in nm such as 4,4,40. Needed unless
@@ -62,11 +62,44 @@ pub struct TargetFlags {
 impl TargetFlags {
     /// The points, if any were asked for.
     pub fn points(&self) -> job::Result<Option<Points>> {
-        self.targets
-            .as_ref()
-            .map(|path| {
-                Table::File(path).points(&self.targets_column, self.targets_label.as_deref(), self.targets_unit)
-            })
-            .transpose()
+        let columns = PointColumns {
+            points: self.targets_column.clone(),
+            label: self.targets_label.clone(),
+            unit: self.targets_unit,
+        };
+        self.targets.as_ref().map(|path| Table::File(path).points("targets", &columns)).transpose()
+    }
+}
+
+/// How neurons are rooted and joined.
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Whole neurons")]
+pub struct NeuronFlags {
+    /// Join a label's trees by the shortest links, across gaps of up to this length
+    #[arg(long, value_name = "NM")]
+    pub heal: Option<f64>,
+    /// Root each label at its point in this table of cell bodies, such as CAVE's nuclei: CSV or Parquet, as for --targets
+    #[arg(long, value_name = "FILE")]
+    somas: Option<PathBuf>,
+    /// What their coordinates count: nm, um, voxels (of this mip), or a voxel's size in nm such as 4,4,40
+    #[arg(long, value_name = "UNIT", value_parser = parse_unit, requires = "somas")]
+    somas_unit: Option<Unit>,
+    /// Which point, where a row has several
+    #[arg(long, value_name = "NAME", requires = "somas")]
+    somas_column: Option<String>,
+    /// The column that names each point's label, or none for whichever it lies in [default: one such as pt_root_id]
+    #[arg(long, value_name = "NAME", requires = "somas")]
+    somas_label: Option<String>,
+}
+
+impl NeuronFlags {
+    /// The points, if any were asked for.
+    pub fn somas(&self) -> job::Result<Option<Points>> {
+        let columns = PointColumns {
+            points: Vec::from_iter(self.somas_column.clone()),
+            label: self.somas_label.clone(),
+            unit: self.somas_unit,
+        };
+        self.somas.as_ref().map(|path| Table::File(path).points("somas", &columns)).transpose()
     }
 }

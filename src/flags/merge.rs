@@ -29,6 +29,8 @@ pub struct MergeFlags {
     /// Write one file a label, not shards
     #[arg(long)]
     unsharded: bool,
+    #[command(flatten)]
+    pub(crate) neurons: super::NeuronFlags,
 }
 
 impl MergeFlags {
@@ -41,6 +43,7 @@ impl MergeFlags {
             max_labels_per_shard: self.max_labels_per_shard.or(base.max_labels_per_shard),
             min_shards: self.min_shards.unwrap_or(base.min_shards),
             simplify: self.simplify.or(base.simplify),
+            heal: self.neurons.heal.unwrap_or(base.heal),
             unsharded: self.unsharded,
         }
     }

@@ -11,6 +11,7 @@ mod teasar;
 
 pub use additions::AdditionFlags;
 use clap::Args;
+pub use extras::NeuronFlags;
 pub use input::LabelFlags;
 use job::{Job, Request, SharedQueue, tables::parse_shape};
 pub use machine::MachineFlags;
@@ -63,6 +64,7 @@ impl JobFlags {
             merge: self.merge.settings_over(&request.merge),
             extras: self.extras.extras(),
             targets: self.targets.points()?,
+            somas: self.merge.neurons.somas()?,
             keep_fragments: (self.keep_fragments || self.delete_fragments).then_some(self.keep_fragments),
             additions: self.additions.additions(self.input.labels.labels_column.as_deref())?,
             ..request
@@ -73,7 +75,7 @@ impl JobFlags {
 /// Names a job that exists.
 #[derive(Clone, Debug, Args)]
 pub struct OutFlag {
-    /// The job's skeleton folder
+    /// The job's skeleton folder, or a volume that points at it
     #[arg(value_name = "OUT")]
     out: String,
 }
@@ -81,7 +83,7 @@ pub struct OutFlag {
 impl OutFlag {
     /// Opens the job.
     pub async fn open(&self) -> Result<Job> {
-        Ok(Job::open(&Location::parse(&self.out)?).await?)
+        Ok(Job::open(&job::find_out(&self.out).await?).await?)
     }
 }
 

@@ -4,6 +4,7 @@ mod changes;
 mod common;
 mod cost;
 mod extras;
+mod finishing;
 #[path = "../../volume/tests/fixtures/mod.rs"]
 mod fixtures;
 mod formats;

@@ -80,7 +80,7 @@ fn the_bytes_of_a_small_result_are_pinned() {
     files.remove("index.sqlite");
     let mut checksum = flate2::Crc::new();
     files.iter().for_each(|(name, bytes)| checksum.update(&[name.as_bytes(), bytes].concat()));
-    assert_eq!((files.len(), checksum.amount(), checksum.sum()), (9, 1638, 3_485_594_008));
+    assert_eq!((files.len(), checksum.amount(), checksum.sum()), (9, 1657, 3_267_989_583));
 }
 
 #[test]

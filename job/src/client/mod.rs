@@ -11,7 +11,7 @@ use cost::Estimate;
 use machine::{MIB, Machine};
 pub use running::{Finished, Submitted};
 use tasks::Progress;
-pub use updating::Updating;
+pub use updating::{UpdateRequest, Updating};
 
 use crate::{Job, Result, cost_options::check_positive};
 

@@ -24,14 +24,14 @@ impl Client {
         Ok(job)
     }
 
-    /// Stores a job in `out` that merges the kept fragments of `from` with other settings.
+    /// Stores a job in `out` that merges the kept fragments of `from` with other settings, and perhaps other somata.
     ///
     /// Unless `costs` say otherwise, it has the prices and the budget of `from`.
     pub async fn begin_merge(
         &self,
         from: &Job,
         out: &Location,
-        settings: merge::Settings,
+        settings: (merge::Settings, Option<&forge::Points>),
         additions: &Additions,
         (costs, queue): (&CostOptions, Option<&SharedQueue>),
     ) -> Result<Arc<Job>> {

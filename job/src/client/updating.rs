@@ -15,6 +15,19 @@ use crate::objects::{OpenRule, open_graph};
 use crate::update::{Edits, Update};
 use crate::{Additions, BUILD, CostOptions, Error, Job, Objects, Report, Result, SharedQueue, Spec, budget, report};
 
+/// What an update is to change besides following rewritten chunks. The default is nothing, or on Graphene the moment.
+#[derive(Clone, Debug, Default)]
+pub struct UpdateRequest {
+    /// A new table, or a later moment.
+    pub objects: Objects,
+    /// Another length of gap to heal. Every label is then merged again.
+    pub heal: Option<f64>,
+    /// Other points in cell bodies.
+    pub somas: Option<forge::Points>,
+    /// What the update goes on with.
+    pub additions: Additions,
+}
+
 /// What [`Client::begin_update`] found to do.
 pub enum Updating {
     /// Nothing: the result is current.
@@ -31,20 +44,12 @@ struct Planned {
     base: u32,
     rule: Option<OpenRule>,
     edits: Edits,
-    /// Whether the result is of this rule already.
-    has_same_rule: bool,
     report: Report,
 }
 
 impl Client {
     /// Prices an update of a finished job. It writes nothing.
-    pub async fn estimate_update(
-        &self,
-        job: &Job,
-        objects: &Objects,
-        additions: &Additions,
-        costs: &CostOptions,
-    ) -> Result<Estimate> {
+    pub async fn estimate_update(&self, job: &Job, request: &UpdateRequest, costs: &CostOptions) -> Result<Estimate> {
         if is_unfinished_update(job).await? && job.folder.is_whole(Phase::Plan).await? {
             return Err(Error::Refused(format!(
                 "an update of {} is under way; `skelfleet update` finishes it",
@@ -53,7 +58,7 @@ impl Client {
         }
         let scenario =
             self.scenario(&job.spec().source.location, job.location(), costs, cost::Prices::USUAL_TARGET, None)?;
-        self.plan_update(job, objects, additions).await?.price(job, &scenario).await
+        self.plan_update(job, request).await?.price(job, &scenario).await
     }
 
     /// Finds what has changed in a finished job's table, graph or chunks, and stores the update that follows from it.
@@ -61,10 +66,10 @@ impl Client {
     pub async fn begin_update(
         &self,
         job: Job,
-        objects: &Objects,
-        additions: &Additions,
+        request: &UpdateRequest,
         (costs, queue): (&CostOptions, Option<&SharedQueue>),
     ) -> Result<Updating> {
+        let UpdateRequest { objects, additions, .. } = request;
         queue.iter().try_for_each(|queue| queue.check_access(&job.spec().source.location, job.location()))?;
         let is_unfinished = is_unfinished_update(&job).await?;
         if is_unfinished && job.folder.is_whole(Phase::Plan).await? {
@@ -73,13 +78,10 @@ impl Client {
         // An unfinished update keeps its moment, so that kills cannot stop it from ever ending. Another follows it to now.
         let is_behind = is_unfinished && objects.timestamp.is_none() && job.spec().graph().is_some();
         let begun = if is_behind { Updating::Unfinished } else { Updating::Begun };
-        let planned = self.plan_update(&job, objects, additions).await?;
+        let planned = self.plan_update(&job, request).await?;
         if is_unfinished && planned.is_under_way(&job).await? {
             return Ok(begun(go_on(job, additions, costs).await?));
-        } else if !is_unfinished
-            && planned.edits.tasks.is_empty()
-            && (planned.has_same_rule || job.spec().graph().is_some())
-        {
+        } else if !is_unfinished && planned.changes_nothing() {
             return Ok(Updating::Current(planned.report.into()));
         }
         job.refuse_while_merged().await?;
@@ -109,7 +111,8 @@ impl Client {
         Ok(begun(job.in_round(folder, spec).into()))
     }
 
-    async fn plan_update(&self, job: &Job, objects: &Objects, additions: &Additions) -> Result<Planned> {
+    async fn plan_update(&self, job: &Job, request: &UpdateRequest) -> Result<Planned> {
+        let UpdateRequest { objects, additions, .. } = request;
         let (spec, is_unfinished) = (job.spec(), is_unfinished_update(job).await?);
         if let Some(problem) = why_no_update(job, additions) {
             return Err(Error::Refused(format!(
@@ -130,15 +133,24 @@ impl Client {
                 BTreeSet::new()
             }
         };
-        let rule = later_rule(job, catalog.mapping.as_ref(), objects, additions).await?;
-        let edits = Edits::find(job, &catalog, rule.as_ref(), stale).await?;
-        let forge = forge::Settings { mapping: rule.as_ref().map(|it| it.rule.clone()), ..(*spec.forge).clone() };
-        let has_same_rule = forge.mapping == catalog.mapping;
-        Ok(Planned { spec: Spec { forge: forge.into(), ..spec.clone() }, base, rule, edits, has_same_rule, report })
+        let rule = later_rule(job, report.spec.forge.mapping.as_ref(), objects, additions).await?;
+        let forge =
+            forge::Settings { mapping: rule.as_ref().map(|it| it.rule.clone()), ..(*spec.forge).clone() }.into();
+        let merge = merge::Settings { heal: request.heal.unwrap_or(spec.merge.heal), ..spec.merge.clone() };
+        let spec = Spec { forge, merge, ..spec.clone() }.with_somas(request.somas.as_ref())?;
+        spec.validate()?;
+        let edits = Edits::find(job, &catalog, [&report.spec, &spec], rule.as_ref(), stale).await?;
+        Ok(Planned { spec, base, rule, edits, report })
     }
 }
 
 impl Planned {
+    /// A later moment with no edit is not worth recording, but a new table is.
+    fn changes_nothing(&self) -> bool {
+        let has_same_rule = self.spec.graph().is_some() || self.spec.forge == self.report.spec.forge;
+        self.edits.tasks.is_empty() && has_same_rule && self.spec.somas == self.report.spec.somas
+    }
+
     async fn price(&self, job: &Job, scenario: &Scenario) -> Result<Estimate> {
         let input =
             Input { volume: job.volume().await?.clone(), mapping: self.rule.as_ref().map(|rule| rule.mapping.clone()) };

@@ -1,18 +1,27 @@
 //! Reads what people type and save: lists of labels, tables of labels, points or objects, and triples of numbers.
 
 mod labels;
+mod numbers;
 mod pairs;
 mod points;
+mod reader;
 mod rows;
+mod writer;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{ops::Range, path::Path};
 
-use forge::{Points, Unit};
+use forge::Points;
 pub(crate) use pairs::SortedCopy;
 pub use pairs::{Agglomeration, Pairs};
-pub use points::parse_unit;
+pub(crate) use points::PointTable;
+pub use points::{PointColumns, parse_unit};
+pub(crate) use writer::{Writer, is_parquet};
 
 use crate::{Error, Result};
+
+/// What comes of reading or writing a table.
+pub(crate) type Reading<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// A table: in a file, or as text that is already in memory.
 #[derive(Clone, Copy, Debug)]
@@ -23,26 +32,24 @@ pub enum Table<'a> {
 }
 
 impl Table<'_> {
-    fn read<T>(self, flag: &'static str, parse: impl Fn(&str) -> Result<T, String>) -> Result<T> {
-        let read = match self {
-            Self::File(path) => std::fs::read(path)
-                .map_err(|cause| cause.to_string())
-                .and_then(|bytes| parse(&encoding_rs::UTF_8.decode(&bytes).0))
-                .map_err(|problem| format!("{}: {problem}", path.display())),
-            Self::Text(text) => parse(text).map_err(|problem| format!("cannot be read: {problem}")),
-        };
-        read.map_err(|problem| Error::Flag(flag, problem))
+    /// Names the flag and the file in any error.
+    pub(crate) fn reading<T>(self, flag: &'static str, read: impl FnOnce() -> Reading<T>) -> Result<T> {
+        // Arrow's readers trust some of a file's offsets.
+        let read = catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err("it is damaged".into()));
+        read.map_err(|problem| match self {
+            Self::File(path) => Error::Flag(flag, format!("{}: {problem}", path.display())),
+            Self::Text(_) => Error::Flag(flag, format!("cannot be read: {problem}")),
+        })
     }
 
     /// The ids in the column of this name or number, or else in the one column that can hold them.
     pub fn labels(self, flag: &'static str, column: Option<&str>) -> Result<Vec<u64>> {
-        self.read(flag, |text| labels::from_text(text, column))
+        self.reading(flag, || Ok(labels::from_text(&reader::Reader::open(self)?.into_text()?, column)?))
     }
 
-    /// The points of these names, or else each row's only one. `unit` is needed unless the header gives it.
-    /// Their labels are in `label_column`, which may be `none`, or else in a column with a usual name.
-    pub fn points(self, names: &[String], label_column: Option<&str>, unit: Option<Unit>) -> Result<Points> {
-        self.read("targets", |text| points::read(text, names, label_column, unit))
+    /// The points in these columns.
+    pub fn points(self, flag: &'static str, columns: &PointColumns) -> Result<Points> {
+        self.reading(flag, || PointTable::open(self, flag, columns)?.into_points())
     }
 }
 

@@ -1,10 +1,13 @@
 //! Reads points from a table as people save it: three columns, or one that holds `[x y z]`.
 
-use forge::{Points, Unit};
+use forge::{Points, Targets, Unit};
 use volume::Source;
 
-use super::labels::{NAMES, id, refuse_rounded};
-use super::rows::{MOST_TITLES, Row, is_number, plain, table, unwrapped};
+use super::labels::NAMES;
+use super::numbers::{Numbers, triple};
+use super::reader::{Batch, Reader};
+use super::rows::{MOST_TITLES, Row, is_number, plain};
+use super::{Reading, Table};
 
 /// How a column's name may end, without separators, and the nanometres in that unit.
 const UNITS: [(&str, Option<f64>); 4] = [("", None), ("nm", Some(1.0)), ("um", Some(1e3)), ("µm", Some(1e3))];
@@ -19,84 +22,135 @@ pub fn parse_unit(text: &str) -> Result<Unit, &'static str> {
     }
 }
 
+/// Which columns of a table hold its points. The default finds them by their names.
+#[derive(Clone, Debug, Default)]
+pub struct PointColumns {
+    /// The points, where a row has several.
+    pub points: Vec<String>,
+    /// Their labels, or `none`.
+    pub label: Option<String>,
+    /// What their coordinates count, unless the header says.
+    pub unit: Option<Unit>,
+}
+
 /// Where a row holds one point.
-struct PointColumns {
+#[derive(Clone)]
+struct Place {
     name: String,
     /// Three, or one.
     columns: Vec<usize>,
     unit: Option<f64>,
 }
 
-pub fn read(text: &str, wanted: &[String], label_column: Option<&str>, unit: Option<Unit>) -> Result<Points, String> {
-    let rows = table(text.trim_end());
-    let (places, header, rows) = layout(&rows)?;
-    let width = if header.is_empty() { 3 } else { header.len() };
-    let names = places.iter().map(|place| place.name.as_str()).collect::<Vec<_>>().join(" or ");
-    let find = |name: &String| {
-        let place = places.iter().find(|place| plain(&place.name) == plain(name));
-        place.ok_or_else(|| format!("it has no points called {name:?}; --targets-column can be {names}"))
-    };
-    let chosen = match (wanted, &places[..]) {
-        ([], [only]) => vec![only],
-        ([], _) => return Err(format!("its rows have several points; choose with --targets-column {names}")),
-        _ => wanted.iter().map(find).collect::<Result<_, _>>()?,
-    };
-    let stated = chosen[0].unit.filter(|&unit| chosen.iter().all(|place| place.unit == Some(unit)));
-    let unit = unit.or(stated.map(Unit::Nanometres));
-    let unit =
-        unit.ok_or("it does not say what its coordinates count; add --targets-unit nm, voxels or such as 4,4,40")?;
+/// An open table of points.
+pub(crate) struct PointTable<'a> {
+    reader: Reader<'a>,
+    flag: &'static str,
+    pub names: Vec<String>,
+    first_line: u64,
+    chosen: Vec<Place>,
+    /// For each of those.
+    pub label_columns: Vec<Option<usize>>,
+    pub unit: Unit,
+}
 
-    let label_columns = chosen.iter().map(|place| column_of_labels(header, place, label_column));
-    let label_columns = label_columns.collect::<Result<Vec<_>, _>>()?;
-    let (mut points, mut labels) = (Vec::new(), Vec::new());
-    for Row { line, cells } in rows {
-        // A separator within a value shifts the cells after it.
-        if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
-            return Err(format!("line {line} has more than {width} cells; quote its values"));
-        }
-        for (place, label_column) in chosen.iter().zip(&label_columns) {
-            let cell = |column: usize| cells.get(column).map_or("", |cell| unwrapped(cell));
-            labels.push(match label_column.map_or("", cell) {
-                "" => 0,
-                text => id(text).ok_or_else(|| {
-                    format!("line {line} has {text:?}, which is not a label with all its digits; `--targets-label none` ignores that column")
-                })?,
-            });
-            let point = match place.columns[..] {
-                [x, y, z] => Some([x, y, z].map(cell)),
-                _ => triple(cell(place.columns[0])),
-            };
-            points.push((line, point.ok_or_else(|| format!("line {line} has no point of three numbers"))?));
-        }
+impl<'a> PointTable<'a> {
+    /// `flag` is the one that named the table, and starts the names of those that say how to read it.
+    pub fn open(table: Table<'a>, flag: &'static str, wanted: &PointColumns) -> Reading<Self> {
+        let reader = Reader::open(table)?;
+        let (places, header, rows) = layout(&reader.sample)?;
+        let names = places.iter().map(|place| place.name.as_str()).collect::<Vec<_>>().join(" or ");
+        let find = |name: &String| {
+            let place = places.iter().find(|place| plain(&place.name) == plain(name)).cloned();
+            place.ok_or_else(|| format!("it has no points called {name:?}; --{flag}-column can be {names}"))
+        };
+        // CAVE's tables of nuclei also have the corners of each one's box.
+        let points: Vec<_> =
+            places.iter().filter(|place| places.len() == 1 || !plain(&place.name).starts_with("bb")).collect();
+        let chosen = match (&wanted.points[..], &points[..]) {
+            ([], &[only]) => vec![only.clone()],
+            ([], _) => return Err(format!("its rows have several points; choose with --{flag}-column {names}").into()),
+            (wanted, _) => wanted.iter().map(find).collect::<Result<_, _>>()?,
+        };
+        let stated = chosen[0].unit.filter(|&unit| chosen.iter().all(|place| place.unit == Some(unit)));
+        let no_unit =
+            || format!("it does not say what its coordinates count; add --{flag}-unit nm, voxels or such as 4,4,40");
+        let unit = wanted.unit.or(stated.map(Unit::Nanometres)).ok_or_else(no_unit)?;
+        let label_columns = chosen.iter().map(|place| column_of_labels(header, place, flag, wanted.label.as_deref()));
+        let label_columns = label_columns.collect::<Result<_, _>>()?;
+        let names = if header.is_empty() { ["x", "y", "z"].map(Into::into).into() } else { header.to_vec() };
+        let first_line = rows.first().ok_or("it holds no point")?.line;
+        Ok(Self { reader, flag, names, first_line, chosen, label_columns, unit })
     }
-    let mark = points.iter().flat_map(|(_, point)| point).find_map(|cell| decimal_mark(cell));
-    // Semicolons part the cells where commas are decimal marks, and there 1.234 may be a thousand.
-    let has_semicolons = text.lines().filter(|line| line.contains(';')).count() >= rows.len();
-    let mut coordinates = Vec::with_capacity(points.len());
-    for (line, point) in points {
-        let [x, y, z] = point.map(|cell| match mark {
-            None if cell.contains(',') || has_semicolons && cell.contains('.') => {
-                Err(format!("line {line} has {cell:?}, whose mark may be decimal or for thousands; save it without"))
+
+    pub fn is_text(&self) -> bool {
+        self.reader.separator.is_some()
+    }
+
+    pub fn all_columns(self) -> Reading<impl Iterator<Item = Reading<Batch>>> {
+        self.reader.batches(self.first_line, self.names.len(), (0..self.names.len()).collect())
+    }
+
+    /// Visits each point in order, with its label or 0.
+    pub fn each_point(self, mut visit: impl FnMut([f64; 3], u64) -> Reading) -> Reading {
+        let columns =
+            self.chosen.iter().zip(&self.label_columns).flat_map(|(place, label)| place.columns.iter().chain(label));
+        // Semicolons part the cells where commas are decimal marks, and there 1.234 may be a thousand.
+        let mut numbers = Numbers { mark: None, has_semicolons: self.reader.separator == Some(b';') };
+        for batch in self.reader.batches(self.first_line, self.names.len(), columns.copied().collect())? {
+            let (batch, mut first, mut all) = (batch?, 0, Vec::new());
+            for (place, label) in self.chosen.iter().zip(&self.label_columns) {
+                let points = numbers.points(&batch.columns[first..first + place.columns.len()], &batch.lines)?;
+                first += place.columns.len() + usize::from(label.is_some());
+                let labels = label.map_or(Ok(Vec::new()), |_| batch.ids(first - 1));
+                all.push((
+                    points,
+                    labels.map_err(|cause| format!("{cause}; --{}-label names another column, or none", self.flag))?,
+                ));
             }
-            _ => number(cell, mark.unwrap_or('.')).ok_or_else(|| format!("line {line} has {cell:?}, not a number")),
-        });
-        coordinates.push([x?, y?, z?]);
+            for row in 0..batch.lines.len() {
+                all.iter().try_for_each(|(points, labels)| {
+                    visit(points[row], labels.get(row).copied().flatten().unwrap_or(0))
+                })?;
+            }
+        }
+        Ok(())
     }
-    refuse_rounded(&labels)?;
-    let labels = if labels.iter().all(|&label| label == 0) { Vec::new() } else { labels };
-    if coordinates.is_empty() { Err("it holds no point".into()) } else { Ok(Points { coordinates, labels, unit }) }
+
+    pub fn into_points(self) -> Reading<Points> {
+        let mut points = Points { coordinates: Vec::new(), labels: Vec::new(), unit: self.unit };
+        self.each_point(|point, label| {
+            points.coordinates.push(point);
+            points.labels.push(label);
+            let is_too_many = points.labels.len() > Targets::MOST;
+            if is_too_many {
+                Err(format!("it has more points than the limit of {}", Targets::MOST).into())
+            } else {
+                Ok(())
+            }
+        })?;
+        if points.labels.iter().all(|&label| label == 0) {
+            points.labels.clear();
+        }
+        Ok(points)
+    }
 }
 
 /// The column that names the labels of these points. For `pre_pt_position` that is such as `pre_pt_root_id` or
 /// `pre_root_id`, or else such as `root_id`. A plain `id` is the row's own.
-fn column_of_labels(header: &[String], points: &PointColumns, wanted: Option<&str>) -> Result<Option<usize>, String> {
+fn column_of_labels(
+    header: &[String],
+    points: &Place,
+    flag: &str,
+    wanted: Option<&str>,
+) -> Result<Option<usize>, String> {
     let (names, own): (Vec<_>, _) = (header.iter().map(|name| plain(name)).collect(), plain(&points.name));
     match wanted.map(plain) {
         Some(wanted) if wanted == "none" => return Ok(None),
         Some(wanted) => {
             let found = names.iter().position(|name| *name == wanted).map(Some);
             return found
-                .ok_or_else(|| format!("it has no such column as --targets-label names, only {}", header.join(", ")));
+                .ok_or_else(|| format!("it has no such column as --{flag}-label names, only {}", header.join(", ")));
         }
         None => {}
     }
@@ -111,14 +165,14 @@ fn column_of_labels(header: &[String], points: &PointColumns, wanted: Option<&st
     match found[..] {
         [] | [_] => Ok(found.first().copied()),
         _ => Err(format!(
-            "several columns could name the points' labels; choose with --targets-label {}, or none",
+            "several columns could name the points' labels; choose with --{flag}-label {}, or none",
             choices()
         )),
     }
 }
 
 /// Where the points are, the table's header, and its rows below any titles and header.
-type Layout<'a> = (Vec<PointColumns>, &'a [String], &'a [Row]);
+type Layout<'a> = (Vec<Place>, &'a [String], &'a [Row]);
 
 fn layout(rows: &[Row]) -> Result<Layout<'_>, String> {
     let is_point = |row: &Row| row.cells.len() >= 3 && row.cells[..3].iter().all(|cell| is_number(cell));
@@ -130,11 +184,7 @@ fn layout(rows: &[Row]) -> Result<Layout<'_>, String> {
         // Three columns under other names may be in another order.
         let has_header = index > 0 && rows[index - 1].cells.iter().filter(|cell| !cell.is_empty()).count() >= 3;
         if is_point(row) && !has_header && row.cells[3..].iter().all(String::is_empty) {
-            return Ok((
-                vec![PointColumns { name: "xyz".into(), columns: vec![0, 1, 2], unit: None }],
-                &[],
-                &rows[index..],
-            ));
+            return Ok((vec![Place { name: "xyz".into(), columns: vec![0, 1, 2], unit: None }], &[], &rows[index..]));
         }
         if row.cells.iter().filter(|cell| is_number(cell)).count() >= 3 {
             break;
@@ -143,7 +193,7 @@ fn layout(rows: &[Row]) -> Result<Layout<'_>, String> {
     Err("it has no columns named x, y and z, no column of [x y z], and is not just three columns of numbers".into())
 }
 
-fn places(header: &[String], next: Option<&Row>) -> Vec<PointColumns> {
+fn places(header: &[String], next: Option<&Row>) -> Vec<Place> {
     let names: Vec<_> = header.iter().map(|name| plain(name)).collect();
     let mut places = Vec::new();
     for (column, name) in names.iter().enumerate() {
@@ -156,47 +206,25 @@ fn places(header: &[String], next: Option<&Row>) -> Vec<PointColumns> {
                 let spelled = header[column].trim_end_matches(['x', 'X']).trim_end_matches(['_', ' ', '.']);
                 let names = [if after.is_empty() { spelled } else { before }, after, "xyz"];
                 let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
-                places.push(PointColumns { name: name.into(), columns: vec![column, y, z], unit });
+                places.push(Place { name: name.into(), columns: vec![column, y, z], unit });
             }
         }
         let holds_triple = next.and_then(|row| triple(row.cells.get(column)?)).is_some();
         if holds_triple && triple(&header[column]).is_none() {
-            places.push(PointColumns { name: header[column].clone(), columns: vec![column], unit });
+            places.push(Place { name: header[column].clone(), columns: vec![column], unit });
         }
     }
     places
 }
 
-/// Reads `[1 2 3]` or `(1, 2, 3)`.
-fn triple(cell: &str) -> Option<[&str; 3]> {
-    let words = cell.strip_prefix(['[', '('])?.strip_suffix([']', ')'])?.split([' ', ',']);
-    let words: [&str; 3] = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().try_into().ok()?;
-    words.iter().all(|word| is_number(word)).then_some(words)
-}
-
-/// The decimal mark, if this number shows which it is. `1,234` does not.
-fn decimal_mark(cell: &str) -> Option<char> {
-    let at = cell.rfind(['.', ','])?;
-    let (whole, (mark, rest)) = (cell[..at].trim_start_matches(['-', '+']), cell[at..].split_at(1));
-    let (same, other) = if mark == "." { ('.', ',') } else { (',', '.') };
-    let may_be_thousands = rest.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
-    if whole.contains(same) { Some(other) } else { (!may_be_thousands).then_some(same) }
-}
-
-fn number(cell: &str, mark: char) -> Option<f64> {
-    let (whole, fraction) = cell.split_once(mark).map_or((cell, None), |(whole, fraction)| (whole, Some(fraction)));
-    let mut groups = whole.split(|c: char| c.is_whitespace() || ".,'’_".contains(c));
-    let mut digits = groups.next()?.to_owned();
-    for group in groups {
-        digits += Some(group).filter(|group| group.len() == 3)?;
-    }
-    digits.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
-    digits.parse().ok().filter(|number: &f64| number.is_finite())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn read(text: &str, points: &[String], label: Option<&str>, unit: Option<Unit>) -> Result<Points, String> {
+        let columns = PointColumns { points: points.into(), label: label.map(Into::into), unit };
+        Table::Text(text).points("targets", &columns).map_err(|error| error.to_string())
+    }
 
     #[test]
     fn files_are_read_as_people_save_them() {

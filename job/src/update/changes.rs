@@ -38,6 +38,7 @@ impl Changes {
     pub async fn find(job: &Job, catalog: &mut Catalog, forged: Vec<(Name, Notes)>) -> Result<Self> {
         let (mut labels, mut tasks, mut counts, mut replaced) =
             (BTreeSet::new(), BTreeSet::new(), UpdateCounts::default(), Vec::new());
+        labels.extend(job.edits().await?.iter().flat_map(|edits| &edits.rooted_anew));
         for (name, mut notes) in forged {
             tasks.extend((!notes.changed_labels.is_empty()).then_some(name.task));
             labels.extend(std::mem::take(&mut notes.changed_labels));

@@ -18,11 +18,16 @@ use crate::{Error, Job, Result, Spec, locating};
 /// In the folder of fragments.
 pub(super) const EDITS: &str = "edits";
 
+/// The largest radius of one, in nanometres.
+const LARGEST_NUCLEUS: f64 = 10_000.0;
+
 /// What has changed since a job's fragments were made. The job's own version covers its format.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Edits {
     /// The objects whose ids may now be mapped in another way, sorted.
     pub labels: Vec<u64>,
+    /// The labels whose points in cell bodies have changed.
+    pub rooted_anew: Vec<u64>,
     /// In order.
     pub tasks: Vec<Edit>,
 }
@@ -34,6 +39,8 @@ pub(crate) struct Edit {
     pub earlier: Name,
     /// Whether it must be traced again whatever its ids now map to.
     pub is_stale: bool,
+    /// Whether all its labels are merged again, since the merge has other settings.
+    pub is_merged_again: bool,
     /// Old and new labels of objects that are known to be otherwise the same here.
     renames: Vec<(u64, u64)>,
 }
@@ -43,13 +50,14 @@ impl Edits {
     pub async fn find(
         job: &Job,
         catalog: &Catalog,
+        [before, spec]: [&Spec; 2],
         later: Option<&OpenRule>,
         mut stale: BTreeSet<u32>,
     ) -> Result<Self> {
-        let (index, spec) = (job.label_index().await?, job.spec());
+        let index = job.label_index().await?;
         let (mut labels, mut renames) = (Vec::new(), HashMap::new());
         if let Some((earlier, later)) =
-            catalog.mapping.as_ref().zip(later).filter(|(old, new)| old.source != new.rule.source)
+            before.forge.mapping.as_ref().zip(later).filter(|(old, new)| old.source != new.rule.source)
         {
             match (&earlier.source, &*later.mapping) {
                 (Source::Graphene { timestamp: past, .. }, Mapping::Graphene { graph, timestamp, .. }) => {
@@ -72,7 +80,8 @@ impl Edits {
         if let margin @ 1.. = spec.forge.margin() {
             stale.extend(tasks.iter().flat_map(|&task| spec.forge.geometry.tasks_near(task, margin)));
         }
-        tasks.extend(&stale);
+        let (rooted_anew, merged_again) = changes_to_the_merge(before, spec);
+        tasks.extend(stale.iter().chain(&merged_again));
         let edit = |task: u32| {
             let renames = renames
                 .remove(&task)
@@ -82,10 +91,11 @@ impl Edits {
             Some(Edit {
                 earlier: catalog.fragments.get(task as usize)?.0,
                 is_stale: stale.contains(&task),
+                is_merged_again: merged_again.contains(&task),
                 renames: renames.collect(),
             })
         };
-        Ok(Self { tasks: tasks.into_iter().filter_map(edit).collect(), labels })
+        Ok(Self { tasks: tasks.into_iter().filter_map(edit).collect(), labels, rooted_anew })
     }
 
     pub(super) fn key(update: Update) -> String {
@@ -120,14 +130,28 @@ impl Edits {
             cause: cause.into(),
         };
         let file = folder.get(&name.key()).await?.ok_or_else(|| unusable("it does not exist"))?;
-        let earlier =
+        let mut earlier =
             threads.compute(move |_| Earlier::decode(&file, name.task)).await.map_err(|_| unusable("it is damaged"))?;
+        earlier.is_merged_again = edit.is_merged_again;
         if edit.is_stale {
             return Ok((earlier, None));
         }
         let renaming = Renaming::find(settings, input, &earlier, &self.labels, &edit.renames).await?;
         Ok((earlier, renaming))
     }
+}
+
+/// The labels that a new or dropped point in a cell body names, and the tasks of which any label may now end otherwise.
+fn changes_to_the_merge(before: &Spec, after: &Spec) -> (Vec<u64>, BTreeSet<u32>) {
+    let (geometry, [old, new]) =
+        (&after.forge.geometry, [before, after].map(|spec| BTreeSet::from_iter(spec.soma_points())));
+    let (unnamed, named): (Vec<_>, Vec<_>) = old.symmetric_difference(&new).copied().partition(|point| point.1 == 0);
+    // The label that claims a point may have no voxel nearer to it than its nucleus is wide.
+    let margin = (LARGEST_NUCLEUS / geometry.resolution.into_iter().fold(f64::MAX, f64::min)).min(1e6) as i32;
+    let near =
+        unnamed.iter().flat_map(|point| geometry.tasks_with(cutout::VolumeBox::new(point.0, [1; 3]).grown(margin)));
+    let tasks = if before.merge == after.merge { near.collect() } else { after.forge.tasks().into_iter().collect() };
+    (named.iter().map(|point| point.1).collect(), tasks)
 }
 
 /// For each task, the retired roots in it. Each has its successor, if all of its part there went to that one unedited.

@@ -24,10 +24,15 @@ impl Edits {
             sampling::try_task(&forge, &spec.forge, input, task, report.waivers).await?;
 
         let (index, result) = (job.label_index().await?, &report.result);
-        let vertices: u64 = index.get(&self.labels).await?.iter().map(|facts| facts.report.vertices).sum();
+        let vertices: u64 = index
+            .get(&[&self.labels[..], &self.rooted_anew].concat())
+            .await?
+            .iter()
+            .map(|facts| facts.report.vertices)
+            .sum();
         let tasks = report.forge_tasks as f64;
         // Rewritten chunks may change every label in them.
-        let stale_share = stale.len() as f64 / tasks;
+        let stale_share = self.tasks.iter().filter(|edit| edit.is_stale || edit.is_merged_again).count() as f64 / tasks;
         let whole = Whole {
             task_seconds: cpu_seconds,
             task_input: Requests {
@@ -44,7 +49,7 @@ impl Edits {
         let edited = Edited {
             tasks: self.tasks.len() as f64,
             forged_tasks: forged,
-            labels: 2.0 * self.labels.len() as f64 + stale_share * whole.skeletons,
+            labels: (2 * self.labels.len() + self.rooted_anew.len()) as f64 + stale_share * whole.skeletons,
             share: (vertices as f64 / result.vertices.max(1) as f64 + stale_share).min(1.0),
         };
         Ok(Forecast::of_update(sampling::layout(spec.forge.geometry, input), &spec.merge, whole, edited))

@@ -16,9 +16,11 @@ mod holes;
 mod nearest;
 mod regions;
 pub mod sections;
+mod voxel_graphs;
 
 pub use autapses::part_autapses;
 pub use avocados::fix_avocados;
 pub use holes::{Filling, fill_holes};
 pub use nearest::nearest_voxels;
 pub use sections::{Section, cross_sections};
+pub use voxel_graphs::{nearest_seeds, touching_voxels};

@@ -9,7 +9,7 @@ use crate::soma::{self, Bodies};
 use crate::{Marks, Mask, Piece, Point, Skeleton, Soma, Tracing, VolumeVoxel};
 
 /// How many levels of simplifying are tried for a giant.
-const GIANT_LEVELS: u32 = 8;
+const GIANT_LEVELS: u32 = 10;
 
 /// One label's pieces.
 #[derive(Default)]
@@ -43,6 +43,8 @@ pub struct Fused {
     pub skeleton: Skeleton,
     /// Whether every object was dust.
     pub is_dust: bool,
+    /// The voxels of those that were not.
+    pub voxels: u64,
     pub(crate) resolution: [f32; 3],
     pub(crate) tracing: Tracing,
     pub(crate) parts: Vec<Part>,
@@ -199,6 +201,8 @@ impl Fused {
         let is_dust = |part: &Part| voxels[part.object as usize] <= self.tracing.dust_threshold;
         let is_dust: Vec<_> = self.parts.iter().map(is_dust).collect();
         self.is_dust = !is_dust.contains(&false);
+        self.voxels =
+            voxels.iter().filter(|&&it| it > self.tracing.dust_threshold).fold(0, |sum, &it| it.saturating_add(sum));
         if is_dust.contains(&true) {
             // The edges are still in the order of their parts.
             let mut part = 0;

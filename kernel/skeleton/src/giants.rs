@@ -3,21 +3,26 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::packed::TaskBox;
-use crate::{Piece, Point, graph};
+use crate::{Piece, Point, Skeleton, graph};
 
-/// At level 1, end branches of fewer steps than twice this go. Each further level doubles it.
-const TWIG_STEPS: u32 = 4;
+/// From this level on, end branches go too: those of fewer steps than 2 to the power of the level.
+const FIRST_LEVEL_WITHOUT_TWIGS: u32 = 3;
 
 impl Piece {
-    /// Simplifies the tree. Each level above 0 doubles the tolerance, and removes longer twigs. Vertices on seams and
-    /// targets stay, so pieces still fuse.
+    /// Simplifies the tree. Each level above 0 doubles the tolerance, and the higher ones remove ever longer twigs.
+    /// Vertices on seams and targets stay, so pieces still fuse.
     pub(crate) fn coarsen(&mut self, task: Option<TaskBox>, level: u32, resolution: [f32; 3]) {
         let Self { skeleton: tree, marks, .. } = self;
         let targets: Vec<_> = marks.targets.iter().map(|&target| tree.vertices[target as usize]).collect();
         let target_set: HashSet<_> = targets.iter().copied().collect();
         let is_fixed =
             |voxel| task.is_some_and(|it| it.steps_to_seams(voxel).contains(&0)) || target_set.contains(&voxel);
-        if level > 0 {
+        let traced = if marks.areas.is_empty() { Skeleton::default() } else { tree.clone() };
+        tree.put_roots_first(&[0][..tree.vertices.len().min(1)]);
+        if !marks.areas.is_empty() {
+            marks.areas = tree.inherit(&traced, &marks.areas);
+        }
+        if level >= FIRST_LEVEL_WITHOUT_TWIGS {
             // For each vertex, the steps to its farthest tip and its child on that way.
             let mut ways: Vec<_> =
                 tree.vertices.iter().map(|&at| (if is_fixed(at) { u32::MAX } else { 0 }, 0)).collect();
@@ -26,7 +31,7 @@ impl Piece {
             }
             let mut is_kept = vec![true; ways.len()];
             for &[parent, child] in &tree.edges {
-                let is_twig = ways[parent as usize].1 != child && ways[child as usize].0 < TWIG_STEPS << level;
+                let is_twig = ways[parent as usize].1 != child && ways[child as usize].0 < 1 << level;
                 is_kept[child as usize] = is_kept[parent as usize] && !is_twig;
             }
             tree.edges.retain(|edge| is_kept[edge[1] as usize]);
@@ -36,8 +41,7 @@ impl Piece {
         // One pass makes edges of only so many steps.
         for _ in 0..=level.min(1) {
             let on_seams = (0..).zip(&tree.vertices).filter(|(_, voxel)| is_fixed(**voxel)).map(|(vertex, _)| vertex);
-            let path_ends = tree.edges.iter().filter(|edge| edge[0] + 1 != edge[1]).map(|edge| edge[0]);
-            let fixed: Vec<_> = on_seams.chain(path_ends).collect();
+            let fixed: Vec<_> = on_seams.collect();
             let slack = (1 << level) as f32;
             tree.simplify(1.2 * slack, resolution.map(|size| size * slack), &mut marks.areas, &fixed);
         }

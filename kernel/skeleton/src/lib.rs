@@ -1,5 +1,6 @@
 //! The skeleton type: fuse, prune, measure and encode. No I/O.
 
+mod box_tree;
 mod clean;
 mod directions;
 mod finish;
@@ -12,19 +13,23 @@ mod nearby;
 mod order;
 pub mod packed;
 mod precomputed;
+mod rooted;
 mod seams;
 mod simplify;
 mod soma;
+mod soma_points;
 mod swc;
 
 pub use clean::CleanUp;
 pub use cutout::VolumeVoxel;
-pub use finish::Finished;
+pub use finish::{Finished, Finishing, ROOT_RADIUS};
 pub use fuse::{Fused, Pieces};
 pub use marks::Marks;
 pub use measure::Measures;
+pub use rooted::{Node, Place, Rooted, Roots};
 use serde::{Deserialize, Serialize};
 pub use soma::{Mask, Soma};
+pub use soma_points::SomaPoints;
 
 /// A position in nanometres.
 pub type Point = [f32; 3];

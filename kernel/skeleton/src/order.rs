@@ -12,6 +12,12 @@ impl<P: Copy> Skeleton<P> {
         Walk::new(adjacency, hubs.chain(tips).chain(all()))
     }
 
+    /// The first of the widest of these vertices, if its radius exceeds `least`.
+    pub(crate) fn widest_over(&self, vertices: impl Iterator<Item = u32>, least: f32) -> Option<u32> {
+        let radius = |vertex: &u32| self.radii[*vertex as usize];
+        vertices.min_by(|a, b| radius(b).total_cmp(&radius(a))).filter(|widest| radius(widest) > least)
+    }
+
     /// Puts the vertices in that order, and drops the loose ones that are not `hubs`. Each edge then leads from a parent
     /// to its child, and any that close a cycle come last.
     pub(crate) fn put_roots_first(&mut self, hubs: &[u32]) {

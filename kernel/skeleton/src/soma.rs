@@ -84,6 +84,11 @@ impl Bodies {
         self.index.locate_all_at_point(point).map(|entry| &entry.data)
     }
 
+    /// Whether a point lies in any of them.
+    pub fn holds(&self, point: Point) -> bool {
+        self.near(point).any(|body| body.is_within(point, 0.0))
+    }
+
     /// For each vertex, the number of the soma that it lies in, or [`NONE`].
     pub fn of_vertices(&self, points: &[Point], edges: &[Edge]) -> Vec<u32> {
         let holder = |&point: &Point| {

@@ -1,7 +1,7 @@
 //! From the pieces of a cutout that stands alone to one skeleton a label.
 
 use cutout::Bounds;
-use skeleton::{CleanUp, Finished, Label, Piece, Pieces};
+use skeleton::{CleanUp, Finished, Finishing, Label, Piece, Pieces};
 
 use crate::{Error, Request, find_somata, voxel_size};
 
@@ -20,7 +20,11 @@ pub fn assemble(
         request.check_cancelled()?;
         let own = Pieces::alone(std::iter::from_fn(|| pieces.next_if(|piece| piece.label == label)));
         let somata = find_somata(&own.masks, voxels, size, request.params)?;
-        let finished = own.fuse(size, request.params.tracing(), somata).finish(clean_up, simplify);
+        let finished = own.fuse(size, request.params.tracing(), somata).finish(Finishing {
+            clean_up: clean_up.copied(),
+            simplify,
+            ..Finishing::default()
+        });
         skeletons.extend((!finished.skeleton.vertices.is_empty()).then_some((label, finished)));
     }
     Ok(skeletons)

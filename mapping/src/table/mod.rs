@@ -1,14 +1,13 @@
 //! A job's own copy of an agglomeration table: one sorted file of its pairs, and one of its objects.
 
 mod file;
-mod sorting;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use file::SortedFile;
+use machine::Sorter;
 use serde::{Deserialize, Serialize};
-use sorting::Sorter;
 use store::Store;
 
 use crate::{Error, Result};
@@ -27,8 +26,8 @@ impl TableName {
 /// Takes a table's pairs in any order and number, within 1 GB of memory.
 #[derive(Default)]
 pub struct Builder {
-    pairs: Sorter,
-    objects: Sorter,
+    pairs: Sorter<2>,
+    objects: Sorter<2>,
 }
 
 impl Builder {
@@ -45,8 +44,8 @@ impl Builder {
     /// Writes the table into a folder on disk. `None` if it is empty.
     pub fn finish(self, folder: &Path) -> Result<Option<TableName>> {
         let unnamed = ["pairs", "objects"].map(|name| folder.join(name));
-        let Some(hash) = file::write(&unnamed[0], self.pairs.sorted()?)? else { return Ok(None) };
-        file::write(&unnamed[1], self.objects.sorted()?)?;
+        let Some(hash) = file::write(&unnamed[0], self.pairs.sorted())? else { return Ok(None) };
+        file::write(&unnamed[1], self.objects.sorted())?;
         let name = TableName(hash);
         unnamed.iter().zip(name.files()).try_for_each(|(path, name)| std::fs::rename(path, folder.join(name)))?;
         Ok(Some(name))

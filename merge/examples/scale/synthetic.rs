@@ -27,6 +27,7 @@ impl Tissue {
             names: (0..self.geometry().task_count() as u32).map(fragment::Name::first).collect(),
             labels: root.child("labels").unwrap(),
             update: None,
+            soma_points: Default::default(),
             work,
             out,
             scratch,

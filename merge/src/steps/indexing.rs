@@ -67,7 +67,12 @@ impl Merger {
         let mut sections =
             in_order(0..plan.merge_tasks, SECTIONS_IN_FLIGHT, |task| self.read_summary(plan, task, ENTRIES));
         while let Some((_, section)) = sections.try_next().await? {
-            build = self.on_disk(move |_| build.add_run(&section)).await?;
+            let is_version_1 = plan.version == 1;
+            build =
+                self.on_disk(move |_| {
+                    if is_version_1 { build.add_run(&with_no_bodies(&section)?) } else { build.add_run(&section) }
+                })
+                .await?;
         }
         let lock = self.on_disk(move |is_cancelled| build.finish(is_cancelled)).await?;
         self.out.upload(index::FILE_NAME, &path).await?;
@@ -173,6 +178,16 @@ impl Build {
         self.builder.finish()?;
         Ok(self.lock)
     }
+}
+
+/// Entries of version 1, as they are stored now.
+fn with_no_bodies(section: &[u8]) -> Local<Vec<u8>> {
+    let mut entries = container::Section::default();
+    for entry in container::items(section) {
+        let ((label, measures, bounds, files), _) = entry.map_err(|_| MALFORMED_ENTRIES)?;
+        entries.push(&Entry { label, measures, bounds, files, body: None });
+    }
+    Ok(entries.bytes)
 }
 
 /// One merge task's entries in the spill file.

@@ -221,8 +221,8 @@ impl Merger {
         let mut sections = in_order(0..plan.merge_tasks, IN_FLIGHT, |task| self.read_summary(plan, task, REPORT));
         let mut report = Report::default();
         while let Some((task, section)) = sections.try_next().await? {
-            // Version 1 ends before the last four fields, and a zero byte is a count of 0 or an empty list.
-            let section = [&section[..], &[0; 4]].concat();
+            // Version 1 ends before the later fields, and zero bytes are a 0 or an empty list.
+            let section = [&section[..], &[0; 32]].concat();
             report.add(packed::take(&mut &section[..]).ok_or_else(|| self.blame(Step::Merge, task, MALFORMED))?);
         }
         report.sort();

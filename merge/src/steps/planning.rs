@@ -20,7 +20,7 @@ impl Merger {
         let bytes = store.get(&key).await?.ok_or(Error::Unfinished(Step::Plan))?;
         let json: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let plan = match json["version"].as_u64().map(|version| version as u32) {
-            Some(version) if version != VERSION => Err(Fault::Version(version)),
+            Some(version) if !(1..=VERSION).contains(&version) => Err(Fault::Version(version)),
             _ => serde_json::from_value(json)
                 .ok()
                 .filter(|plan: &Plan| plan.is_sound(self.forge_tasks()))

@@ -97,6 +97,7 @@ impl Merger {
             "vertex_attributes": attributes,
             "spatial_index": {"resolution": geometry.resolution.map(number), "chunk_size": chunk_size.map(number)},
             "mip": geometry.mip,
+            "roots_first": true,
         });
         if self.write_properties(plan).await? {
             info["segment_properties"] = json!(super::PROPERTIES_FOLDER);

@@ -1,11 +1,9 @@
 //! Reads an agglomeration table in any of its forms, row by row, since it may be larger than memory.
 
-mod binary;
 mod text;
 
 use std::fs::File;
 use std::io::Read;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use mapping::Unmapped;
@@ -15,10 +13,9 @@ use tempfile::TempDir;
 
 use super::labels::NAMES;
 use super::rows::plain;
+use super::{Reading, Table};
 use crate::{Error, Result};
 
-/// Why a table cannot be read.
-type Reading<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 /// Takes a stored id and its object.
 type Visit<'a> = &'a mut dyn FnMut(u64, u64) -> Reading;
 
@@ -82,15 +79,14 @@ impl Agglomeration {
             let name = builder.finish(folder.path())?.ok_or("it holds no pair of ids")?;
             Ok(SortedCopy { name, unmapped, folder })
         };
-        // Arrow's readers trust some of a file's offsets.
-        let sorted = tokio::task::spawn_blocking(|| catch_unwind(AssertUnwindSafe(sort)).ok()).await;
-        sorted.ok().flatten().unwrap_or(Err("it is damaged".into())).map_err(|cause| refuse(&cause))
+        let sorted = tokio::task::spawn_blocking(sort).await;
+        sorted.unwrap_or(Err("it is damaged".into())).map_err(|cause| refuse(&cause))
     }
 
     fn read(&self, visit: Visit) -> Reading<Option<Unmapped>> {
         let columns = self.columns.as_ref();
         let (location, path) = match &self.pairs {
-            Pairs::Csv(text) => return text::read(text.as_bytes(), columns, visit),
+            Pairs::Csv(text) => return text::read(Table::Text(text), columns, visit),
             Pairs::File(location) => (location, location.local_path().unwrap_or_default()),
         };
         if path.is_dir() {
@@ -99,19 +95,13 @@ impl Agglomeration {
                 .map(|()| None);
         }
         match &start_of(&path)?[..] {
-            [b'P', b'A', b'R', b'1', ..] => binary::read_parquet(File::open(path)?, columns, visit)?,
-            [b'A', b'R', b'R', b'O', b'W', b'1', ..] => binary::read_feather(File::open(path)?, columns, visit)?,
-            [b'F', b'E', b'A', b'1', ..] => {
-                return Err("it is Feather of version 1; save it with version 2, or as Parquet".into());
-            }
-            [0x1f, 0x8b, ..] => return Err("it is gzipped; unpack it first".into()),
             [b'P', b'K', 3, 4, ..] => volume::read_npz_pairs(&path, "fragment_segment_lut", visit)?,
             [0x89, b'H', b'D', b'F', ..] => {
                 let objects =
                     tokio::runtime::Handle::current().block_on(volume::read_hdf5_ids(&location.join(LIST)))?;
                 (0..).zip(objects).try_for_each(|(id, object)| visit(id, object))?;
             }
-            _ => return text::read(File::open(path)?, columns, visit),
+            _ => return text::read(Table::File(&path), columns, visit),
         }
         Ok(None)
     }
@@ -199,7 +189,7 @@ mod tests {
             ("a,b,c\n1,2,3", "--agglomeration-columns A,B; it has a, b, c"),
             ("sv,root\n1,8.64691E+17", "line 2"),
             ("sv,root\n1,2\n3,", "line 3"),
-            ("sv,root\n1,2\n1,200,5", "line 3 has more cells"),
+            ("sv,root\n1,2\n1,200,5", "line 3 has more than 2 cells"),
             ("sv,root\n1,864691135000123000\n2,864691136000456000", "a spreadsheet has rounded"),
             ("5\n6", "two columns"),
             ("[[1, -2]]", "-2"),

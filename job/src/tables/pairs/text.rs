@@ -1,71 +1,45 @@
-//! Agglomerations as text: a table, DVID's lines, or Neuroglancer's equivalences.
+//! Agglomerations in two columns of a table, and Neuroglancer's equivalences.
 
 use std::io::Read;
 
 use mapping::Unmapped;
 use serde_json::Value;
 
-use super::{Reading, Visit, choose_columns};
-use crate::tables::labels::{id, refuse_rounded};
-use crate::tables::rows::{self, is_number};
+use super::{Visit, choose_columns};
+use crate::tables::reader::Reader;
+use crate::tables::rows::is_number;
+use crate::tables::{Reading, Table};
 
-/// The separator and the header are found in this many bytes.
-const SAMPLE_BYTES: u64 = 1 << 16;
 /// JSON is held in memory, at several times its size.
 const LARGEST_JSON: u64 = 128 << 20;
 
-pub fn read(bytes: impl Read, columns: Option<&[String; 2]>, visit: Visit) -> Reading<Option<Unmapped>> {
-    let (mut text, mut start) =
-        (encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes), Vec::new());
-    text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut start)?;
-    let (sample, text) = (String::from_utf8_lossy(&start), start.chain(text));
-    if sample.trim_start().starts_with(['[', '{']) {
-        return read_equivalences(text, visit).map(|()| None);
+pub fn read(table: Table, columns: Option<&[String; 2]>, visit: Visit) -> Reading<Option<Unmapped>> {
+    let reader = Reader::open(table)?;
+    let (rows, is_spaced) = (&reader.sample, reader.separator == Some(b' '));
+    if reader.separator.is_some() && rows.first().is_some_and(|row| row.cells[0].starts_with(['[', '{'])) {
+        match table {
+            Table::File(path) => read_equivalences(crate::tables::reader::decoded(std::fs::File::open(path)?), visit)?,
+            Table::Text(text) => read_equivalences(text.as_bytes(), visit)?,
+        }
+        return Ok(None);
     }
-    let (rows, separator) = rows::cut(&sample);
-    let first = rows.iter().position(|row| row.cells.iter().filter(|cell| is_number(cell)).count() >= 2);
-    let first = first.ok_or("it needs two columns: each stored id, and its object")?;
-    let header = rows[..first].last().filter(|header| {
-        header.cells.len() > 1 && (separator != b' ' || header.cells.len() == rows[first].cells.len())
-    });
-    let names = header.map_or_else(|| vec![String::new(); rows[first].cells.len()], |header| header.cells.clone());
-    let [stored, object] = choose_columns(&names, columns)?;
-
-    let (mut reader, mut record, mut first_ids) =
-        (rows::reader(separator).from_reader(text), csv::ByteRecord::new(), [Vec::new(), Vec::new()]);
-    while reader.read_byte_record(&mut record)? {
-        let line = record.position().map_or(0, csv::Position::line);
-        let cells = || record.iter().map(<[u8]>::trim_ascii).filter(|cell| separator != b' ' || !cell.is_empty());
-        let text = |column| String::from_utf8_lossy(cells().nth(column).unwrap_or_default());
-        let is_row =
-            || cells().any(|cell| !cell.is_empty()) && !rows::is_comment(&text(0)) && !rows::is_total(&text(0));
-        let is_too_wide = cells().skip(names.len()).any(|cell| !cell.is_empty());
-        let digits = |column| str::from_utf8(cells().nth(column)?).ok().filter(|cell| !cell.is_empty()).and_then(id);
-        match [digits(stored), digits(object)] {
-            _ if line < rows[first].line => {}
-            [Some(stored), Some(object)] if !is_too_wide && !record[0].starts_with(b"#") => {
-                visit(stored, object)?;
-                if first_ids[0].len() < 1000 {
-                    first_ids.iter_mut().zip([stored, object]).for_each(|(ids, id)| ids.push(id));
-                }
-            }
-            _ if !is_row() => {}
-            _ if is_too_wide => {
-                return Err(format!("line {line} has more cells than the first; quote its values").into());
-            }
-            [first, _] => {
-                let cell = text(if first.is_none() { stored } else { object });
-                return Err(format!("line {line} has {cell:?}, which is not an id with all its digits").into());
-            }
+    let has_two_ids =
+        |at: &usize| rows[*at].line > 0 && rows[*at].cells.iter().filter(|cell| is_number(cell)).count() >= 2;
+    let first = (0..rows.len()).find(has_two_ids).ok_or("it needs two columns: each stored id, and its object")?;
+    let (width, first_line) = (rows[first].cells.len(), rows[first].line);
+    let header =
+        rows[..first].last().filter(|header| header.cells.len() > 1 && (!is_spaced || header.cells.len() == width));
+    let names = header.map_or_else(|| vec![String::new(); width], |header| header.cells.clone());
+    // This is how DVID writes its mappings, where an id that is left out is a body of its own.
+    let unmapped = (is_spaced && header.is_none()).then_some(Unmapped::Keep);
+    for batch in reader.batches(first_line, names.len(), choose_columns(&names, columns)?.into())? {
+        let batch = batch?;
+        for ((id, object), line) in batch.ids(0)?.into_iter().zip(batch.ids(1)?).zip(&batch.lines) {
+            let (id, object) = id.zip(object).ok_or_else(|| format!("line {line} has an empty cell"))?;
+            visit(id, object)?;
         }
     }
-    for mut ids in first_ids {
-        ids.sort_unstable();
-        ids.dedup();
-        refuse_rounded(&ids)?;
-    }
-    // This is how DVID writes its mappings, where an id that is left out is a body of its own.
-    Ok((separator == b' ' && header.is_none()).then_some(Unmapped::Keep))
+    Ok(unmapped)
 }
 
 /// Reads the list itself, a layer that has it, or a viewer's state with one such layer.

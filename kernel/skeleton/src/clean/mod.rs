@@ -1,6 +1,7 @@
 //! The steps that follow fusing. Each changes only the edges.
 
 mod cycles;
+pub(crate) mod heal;
 mod join;
 mod ticks;
 
@@ -28,20 +29,13 @@ impl<P: Copy> Skeleton<P> {
     /// `within_radii`, nearest first.
     pub fn join_within(&mut self, locate: impl Fn(&P) -> Point, distance: f32, within_radii: bool) {
         let (points, first_new) = (self.points(locate), self.edges.len());
-        let join = |reaches: &[f32], edges: &mut Vec<Edge>| {
-            join::join(&points, reaches, &Components::new(points.len(), edges), edges);
-        };
         if within_radii {
-            join(&self.radii, &mut self.edges);
-            let joins = self.edges.split_off(first_new);
-            return self.edges.extend(joins.into_iter().filter(|&edge| graph::length(&points, edge) < distance));
+            join::join(&points, &self.radii, &Components::new(points.len(), &self.edges), &mut self.edges);
+        } else {
+            self.edges.extend(heal::shortest_links(&points, &self.edges, &[], distance));
         }
-        // A long reach compares every pair of vertices, so it grows only as far as it must.
-        let from_first = points.iter().map(|&point| graph::squared_distance(points[0], point).sqrt());
-        let longest = distance.min(3.0 * from_first.fold(0.0, f32::max));
-        for halvings in (0..10).rev() {
-            join(&vec![longest / (2 << halvings) as f32; points.len()], &mut self.edges);
-        }
+        let joins = self.edges.split_off(first_new);
+        self.edges.extend(joins.into_iter().filter(|&edge| graph::length(&points, edge) < distance));
     }
 }
 
@@ -49,7 +43,8 @@ impl<P: Copy> Skeleton<P> {
 pub(crate) fn clean(points: &[Point], radii: &[f32], hubs: &[u32], edges: &mut Vec<Edge>, settings: &CleanUp) {
     let trees = Components::new(points.len(), edges);
     let has_cycles = edges.len() + trees.count > points.len();
-    drop_short_trees(points, &trees, hubs, edges, settings.min_cable_length);
+    let lengths = cable_of(points, &trees, hubs, edges);
+    edges.retain(|edge| lengths[trees.of[edge[0] as usize] as usize] >= settings.min_cable_length);
     if has_cycles {
         cycles::break_cycles(points, edges);
     }
@@ -59,12 +54,12 @@ pub(crate) fn clean(points: &[Point], radii: &[f32], hubs: &[u32], edges: &mut V
     }
 }
 
-fn drop_short_trees(points: &[Point], trees: &Components, hubs: &[u32], edges: &mut Vec<Edge>, least: f64) {
-    let tree = |edge: Edge| trees.of[edge[0] as usize] as usize;
+/// Each tree's length, which is endless if it has a hub.
+fn cable_of(points: &[Point], trees: &Components, hubs: &[u32], edges: &[Edge]) -> Vec<f64> {
     let mut lengths = vec![0.0; trees.count];
-    for &edge in edges.iter() {
-        lengths[tree(edge)] += f64::from(graph::length(points, edge));
+    for &edge in edges {
+        lengths[trees.of[edge[0] as usize] as usize] += f64::from(graph::length(points, edge));
     }
     hubs.iter().for_each(|&hub| lengths[trees.of[hub as usize] as usize] = f64::INFINITY);
-    edges.retain(|&edge| lengths[tree(edge)] >= least);
+    lengths
 }

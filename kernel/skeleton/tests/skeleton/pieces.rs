@@ -45,7 +45,13 @@ fn fused(bytes: &[u8], dust_threshold: u64, somata: &[Soma]) -> Option<Fused> {
 }
 
 fn finished(fused: Fused, tick_threshold: f64, simplify: f32) -> (Skeleton, Measures) {
-    let skeleton = fused.finish(Some(&CleanUp { min_cable_length: 0.0, tick_threshold }), simplify).skeleton;
+    let skeleton = fused
+        .finish(skelfleet_skeleton::Finishing {
+            clean_up: Some(CleanUp { min_cable_length: 0.0, tick_threshold }),
+            simplify,
+            ..Default::default()
+        })
+        .skeleton;
     let measures = skeleton.measure(skeleton.locator([1.0; 3]));
     (skeleton, measures)
 }

@@ -1,0 +1,180 @@
+//! Joins a label's trees across gaps in its voxels.
+
+use foldhash::HashSet;
+
+use crate::Point;
+use crate::box_tree::BoxTree;
+use crate::graph::{self, Adjacency, Components, Edge, NONE, Sets, Walk};
+
+/// A neurite that is cut has tips in the corners of the cut. A branch leads only to such a corner if it stays within
+/// the link's length and this many of the neurite's radii of the link's end.
+const CORNER_RADII: f32 = 3.0;
+/// How many steps from a link that radius is looked for.
+const RADIUS_STEPS: usize = 32;
+
+/// The shortest links between vertices that join the trees into as few as can be, none longer than `longest`. Of the
+/// vertices with no edge, only `hubs` count.
+///
+/// In each round every group of trees finds its nearest other, which at least halves their number.
+pub fn shortest_links(points: &[Point], edges: &[Edge], hubs: &[u32], longest: f32) -> Vec<Edge> {
+    let (trees, degrees) = (Components::new(points.len(), edges), graph::degrees(points.len(), edges));
+    let used: Vec<_> = (0..points.len() as u32).filter(|&at| degrees[at as usize] > 0 || hubs.contains(&at)).collect();
+    if used.iter().all(|&vertex| trees.of[vertex as usize] == trees.of[used[0] as usize]) {
+        return Vec::new();
+    }
+    let index = BoxTree::new(used.into_iter(), |vertex| [points[vertex as usize]; 2]);
+    let (mut groups, mut links, mut is_alone) = (Sets::new(trees.count), Vec::new(), vec![false; trees.count]);
+    loop {
+        let group_of: Vec<_> = trees.of.iter().map(|&tree| groups.find(tree)).collect();
+        let (group, mut sizes) = (|vertex: u32| group_of[vertex as usize], vec![0_u32; trees.count]);
+        index.items().iter().for_each(|&vertex| sizes[group(vertex) as usize] += 1);
+        // The others find the largest, so it need not search itself.
+        let largest = (0..trees.count).filter(|&group| !is_alone[group]).max_by_key(|&group| sizes[group]);
+        let same = |a, b| if a == b { a } else { NONE };
+        let only_group =
+            index.for_each_node(|items| items.iter().map(|&it| group(it)).reduce(same).unwrap_or(NONE), same);
+
+        // For each group, a squared length as bits that sort as it does, and the link.
+        let mut best = vec![((longest * longest).to_bits(), [NONE; 2]); trees.count];
+        for &vertex in index.items() {
+            let (own, point) = (group(vertex), points[vertex as usize]);
+            if is_alone[own as usize] || largest == Some(own as usize) {
+                continue;
+            }
+            let best = &mut best[own as usize];
+            index.search(
+                point,
+                f32::from_bits(best.0),
+                |node| only_group[node] == own,
+                |other| {
+                    let link = (
+                        graph::squared_distance(point, points[other as usize]).to_bits(),
+                        [vertex.min(other), vertex.max(other)],
+                    );
+                    if link < *best && group(other) != own {
+                        *best = link;
+                    }
+                    f32::from_bits(best.0)
+                },
+            );
+        }
+        (0..trees.count)
+            .filter(|&group| Some(group) != largest)
+            .for_each(|group| is_alone[group] = best[group].1[0] == NONE);
+        best.retain(|link| link.1[0] != NONE);
+        if best.is_empty() {
+            return links;
+        }
+        best.sort_unstable();
+        links.extend(
+            best.into_iter().map(|link| link.1).filter(|link| groups.unite(link.map(|end| trees.of[end as usize]))),
+        );
+    }
+}
+
+/// Adds the links, and returns them. A link to less than `least_cable` that leads nowhere else is not made, so that
+/// such specks are dropped as usual.
+pub fn heal(
+    points: &[Point],
+    radii: &[f32],
+    hubs: &[u32],
+    edges: &mut Vec<Edge>,
+    [longest, least_cable]: [f64; 2],
+) -> Vec<Edge> {
+    let mut links = shortest_links(points, edges, hubs, longest as f32);
+    if links.is_empty() {
+        return links;
+    }
+    let trees = Components::new(points.len(), edges);
+    let (tree, mut cable) = (|vertex: u32| trees.of[vertex as usize], super::cable_of(points, &trees, hubs, edges));
+    let between: Vec<_> = links.iter().map(|link| link.map(tree)).collect();
+    let mut longest_first = between.concat();
+    longest_first.sort_by(|&a, &b| cable[b as usize].total_cmp(&cable[a as usize]));
+    let Walk { order, parents } = Walk::new(&Adjacency::new(trees.count, &between), longest_first);
+    for child in order.into_iter().rev().map(|tree| tree as usize).filter(|&tree| parents[tree] as usize != tree) {
+        cable[parents[child] as usize] += cable[child];
+    }
+    links.retain(|link| link.iter().all(|&end| cable[tree(end) as usize] >= least_cable));
+    edges.extend(&links);
+    remove_corners(points, radii, hubs, &links, edges);
+    links
+}
+
+/// Around each end of a link, keeps only the ways that lead on.
+fn remove_corners(points: &[Point], radii: &[f32], hubs: &[u32], links: &[Edge], edges: &mut Vec<Edge>) {
+    let (adjacency, first_link) = (Adjacency::new(points.len(), edges), edges.len() - links.len());
+    let links_at = |vertex: u32| adjacency.at(vertex).filter(|step| step.0 >= first_link).count();
+    // Walks the end's own tree, but not on from a step that `stops`.
+    let walk = |end: u32, stops: &dyn Fn(&Step) -> bool| {
+        let (mut steps, mut seen) = (vec![Step { vertex: end, ..Step::default() }], HashSet::from_iter([end]));
+        let mut from = 0;
+        while let Some(&step) = steps.get(from) {
+            let onwards = adjacency.at(step.vertex).filter(|next| next.0 < first_link && (from == 0 || !stops(&step)));
+            let new = onwards.filter(|next| seen.insert(next.1));
+            steps.extend(new.map(|(edge, vertex)| Step { vertex, edge, from, count: step.count + 1 }));
+            from += 1;
+        }
+        steps
+    };
+    let mut is_kept = vec![true; edges.len()];
+    for (link, end) in links.iter().flat_map(|&link| link.map(|end| (link, end))).filter(|it| !hubs.contains(&it.1)) {
+        let is_hub = |step: &Step| hubs.contains(&step.vertex);
+        let near = walk(end, &|step| step.count == RADIUS_STEPS || is_hub(step));
+        let radius =
+            near.iter().filter(|step| !is_hub(step)).map(|step| radii[step.vertex as usize]).fold(0.0, f32::max);
+        let (most, away) = (CORNER_RADII * radius + graph::length(points, link), |step: &Step| {
+            graph::length(points, [end, step.vertex])
+        });
+        let leads_on = |step: &Step| away(step) > most || is_hub(step) || links_at(step.vertex) > 0;
+        let steps = walk(end, &leads_on);
+        let mut is_needed: Vec<_> = steps.iter().map(leads_on).collect();
+        // The last piece of a neurite keeps its tip.
+        if !is_needed[1..].contains(&true) && links_at(end) == 1 {
+            let farthest = (0..steps.len()).max_by(|&a, &b| away(&steps[a]).total_cmp(&away(&steps[b])));
+            is_needed[farthest.unwrap_or(0)] = true;
+        }
+        for (number, step) in steps.iter().enumerate().skip(1).rev() {
+            is_needed[step.from] |= is_needed[number];
+            is_kept[step.edge] &= is_needed[number];
+        }
+    }
+    graph::retain_numbered(edges, |edge| is_kept[edge]);
+}
+
+/// How a walk came to a vertex: along which edge, from which earlier step, and in how many steps.
+#[derive(Clone, Copy, Default)]
+struct Step {
+    vertex: u32,
+    edge: usize,
+    from: usize,
+    count: usize,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_links_are_those_of_a_search_of_every_pair() {
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let count = 2 * random.u32(1..80);
+            let points: Vec<Point> = (0..count).map(|_| [(); 3].map(|()| random.u32(..40) as f32)).collect();
+            let edges: Vec<_> = (1..count).filter(|at| at % 2 == 1 || random.bool()).map(|at| [at - 1, at]).collect();
+            let longest = random.f32() * 20.0;
+
+            let mut pairs: Vec<_> = (0..count).flat_map(|b| (0..b).map(move |a| [a, b])).collect();
+            pairs.sort_by(|&a, &b| graph::length(&points, a).total_cmp(&graph::length(&points, b)));
+            let mut sets = Sets::new(points.len());
+            assert!(edges.iter().all(|&edge| sets.unite(edge)));
+            pairs.retain(|&pair| graph::length(&points, pair) <= longest && sets.unite(pair));
+
+            let lengths = |links: &[Edge]| {
+                let mut all: Vec<_> = links.iter().map(|&link| graph::length(&points, link).to_bits()).collect();
+                all.sort_unstable();
+                all
+            };
+            assert_eq!(lengths(&shortest_links(&points, &edges, &[], longest)), lengths(&pairs), "seed {seed}");
+        }
+    }
+}
