@@ -55,7 +55,10 @@ def attach(scratch: Path) -> Rows:
             points, placed = scratch / f"points.{form}", scratch / f"placed.{form}"
             save(points, index=False)
             command = "attach", scratch / "out", points, "-o", placed, "--points-unit", "nm", "--force"
-            (ours, peak, _), theirs = spend(SKELFLEET, *command), cpu(partial(attach_with_scipy, volume, points, placed))
+            (ours, peak, _), theirs = (
+                spend(SKELFLEET, *command),
+                cpu(partial(attach_with_scipy, volume, points, placed)),
+            )
             yield f"{count:,}", form, f"{ours:.2f}", f"{peak:.0f}", f"{theirs:.1f}", f"{theirs / ours:.1f}"
 
 
@@ -74,7 +77,15 @@ def healing(scratch: Path) -> Rows:
 
     mask = (read("pinky40", 1) % 8 == 1).view("u1")
     mask[:, :, ::25] = 0
-    yield "vertices", "trees", "`merge`, CPU s", "with `--heal`", "navis's healing", "times the difference", "times the whole"
+    yield (
+        "vertices",
+        "trees",
+        "`merge`, CPU s",
+        "with `--heal`",
+        "navis's healing",
+        "times the difference",
+        "times the whole",
+    )
     for depth in (51, 512):
         np.save(volume := scratch / f"{depth}.npy", np.asfortranarray(mask[:, :, :depth]))
         out, resolution = scratch / str(depth), ",".join(map(str, CORTEX))

@@ -131,7 +131,9 @@ def update(scratch: Path) -> Rows:
 
 
 def neuron(scratch: Path) -> Rows:
+    """Igneous 4.37 fails on Graphene with `--labels`, so it gets a flat volume of the same roots."""
     voxels, graph = cortex(scratch, 1)
+    flat = f"file://{write_volume(scratch / 'flat', graph.roots(voxels), CHUNK)}"
     roots, sizes = np.unique(graph.roots(voxels), return_counts=True)
     igneous = Path(sys.executable).with_name("igneous")
     os.environ.update(PEER_AT_ITS_BEST)
@@ -140,9 +142,7 @@ def neuron(scratch: Path) -> Rows:
         for title, rank in [("The largest", 1), ("The 30th", 30)]:
             root = roots[roots != 0][np.argsort(sizes[roots != 0])[-rank]]
             ours = min(run(scratch / "out", url, "--labels", root)[0] for _ in range(3))
-            theirs, *_ = spend(
-                igneous, "skeleton", "forge", url, "--labels", root, "--sharded", "-o", scratch / title[4:]
-            )
+            theirs, *_ = spend(igneous, "skeleton", "forge", flat, "--labels", root, "--sharded", "-o", title[4:])
             yield title, f"{theirs:.1f}", f"{ours:.2f}", f"{theirs / ours:.0f}"
 
 

@@ -57,7 +57,9 @@ def _plain(name: str, value: Any) -> Any:
         return os.fspath(value)
     if hasattr(value, "columns"):
         # A long array in a cell would be printed with dots, and one of floats with too few digits.
-        arrays = [it for it in value.columns if len(value) and hasattr(value[it].iloc[0], "shape") and value[it].iloc[0].shape]
+        arrays = [
+            it for it in value.columns if len(value) and hasattr(value[it].iloc[0], "shape") and value[it].iloc[0].shape
+        ]
         value = value.assign(**{str(it): [cell.tolist() for cell in value[it]] for it in arrays})
         return SimpleNamespace(csv=value.to_csv(index=name == "agglomeration" and len(value.columns) == 1))
     if name == "agglomeration":

@@ -46,7 +46,9 @@ class Skeletons(Mapping[int, "Skeleton"]):
         import numpy as np
         from osteoid import Skeleton
 
-        wanted = self._labels if labels is None else [label for label in map(operator.index, labels) if 0 < label < 2**64]
+        wanted = (
+            self._labels if labels is None else [label for label in map(operator.index, labels) if 0 < label < 2**64]
+        )
         found = {}
         for label, (vertices, edges, radii, areas) in self._folder.read(wanted):
             skeleton = found[label] = Skeleton(

@@ -80,7 +80,9 @@ def cross_sectional_area_single(
 ) -> Skeleton:
     """The same for one skeleton and its binary image, whose first voxel is `roi.minpt` if that box is given."""
     moved, corner = skel.clone(), np.zeros(3) if roi is None else np.asarray(roi.minpt, float)
-    moved.vertices = skel.vertices - corner * (_arrays.triple(anisotropy, "anisotropy", 1) if skel.space == "physical" else 1)
+    moved.vertices = skel.vertices - corner * (
+        _arrays.triple(anisotropy, "anisotropy", 1) if skel.space == "physical" else 1
+    )
     image, how = np.asarray(binimg) != 0, (multipass, repair_contacts, visualize_section_planes, step)
     cross_sectional_area(image, moved, anisotropy, smoothing_window, progress, in_place, False, *how)
     for name in (_AREA, _CONTACTS):

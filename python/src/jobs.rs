@@ -78,10 +78,10 @@ pub fn update(py: Python, out: &str, queue: Option<&str>, keywords: Keywords) ->
             match (&updating, &queue) {
                 (Updating::Current(_), _) => {}
                 (Updating::Begun(job) | Updating::Unfinished(job), Some(queue)) => {
-                    drop(client.submit(job, queue).await?)
+                    client.submit(job, queue).await?;
                 }
                 (Updating::Begun(job) | Updating::Unfinished(job), None) => {
-                    drop(client.run(job, std::future::pending()).await?)
+                    client.run(job, std::future::pending()).await?;
                 }
             }
             match updating {

@@ -11,6 +11,8 @@ use crate::keywords::Keywords;
 use crate::{arrays, errors, waiting};
 
 type Bytes<'py> = Bound<'py, PyByteArray>;
+/// A column's name, whether it counts, and its values.
+type Column<'py> = (&'static str, bool, Bytes<'py>);
 /// A label, and its vertices, edges, radii and cross-sectional areas.
 type Parts<'py> = (u64, [Bytes<'py>; 4]);
 
@@ -63,8 +65,8 @@ impl Folder {
         wait(py, &self.runtime, async || Index::open(self.skeletons.location()).await?.labels_in(min, max).await)
     }
 
-    /// The labels, and each other column with its name and whether it counts.
-    fn table<'py>(&self, py: Python<'py>) -> PyResult<(Bytes<'py>, Vec<(&'static str, bool, Bytes<'py>)>)> {
+    /// The labels, and the other columns.
+    fn table<'py>(&self, py: Python<'py>) -> PyResult<(Bytes<'py>, Vec<Column<'py>>)> {
         let (mut labels, mut columns) = (Vec::new(), CELL_COLUMNS.map(|_| Vec::new()));
         wait(py, &self.runtime, async || {
             Index::open(self.skeletons.location()).await?.each_entry(|entry| {

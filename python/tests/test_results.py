@@ -50,7 +50,9 @@ def test_a_frame_and_a_file_attach_alike(out: Path) -> None:
 
 
 def test_oversegmenting_gives_each_voxel_a_vertex_of_its_own_label(bars: npt.NDArray[Any]) -> None:
-    numbers, skeletons = skelfleet.oversegment(bars, skelfleet.skeletonize(bars, teasar_params={"scale": 4, "const": 9}))
+    numbers, skeletons = skelfleet.oversegment(
+        bars, skelfleet.skeletonize(bars, teasar_params={"scale": 4, "const": 9})
+    )
     assert ((numbers > 0) == (bars > 0)).all()
     for label, skeleton in skeletons.items():
         assert set(numbers[bars == label]) == set(skeleton.segments)

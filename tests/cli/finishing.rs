@@ -116,7 +116,12 @@ fn attach_agrees_with_a_search_of_every_edge() {
     sandbox.fails("attach out points.csv -o placed.csv", &["--points-unit"]);
     assert!(sandbox.ok("attach out points.csv -o placed.csv --points-unit nm").contains("of 2,000 points"));
 
-    let placed = rows(&sandbox, "placed.csv");
+    let (placed, text) = (rows(&sandbox, "placed.csv"), fs::read_to_string(sandbox.path("points.csv")).unwrap());
+    for line_end in ["\r\n", "\r", "\r\n\r\n"] {
+        fs::write(sandbox.path("other.csv"), text.replace('\n', line_end)).unwrap();
+        sandbox.ok("attach out other.csv -o placed.csv --points-unit nm --force");
+        assert_eq!(rows(&sandbox, "placed.csv"), placed, "{line_end:?}");
+    }
     assert_eq!(placed.len(), points.len());
     for (row, (label, point)) in placed.iter().zip(points) {
         assert_eq!([&row["note"], &row["name"], &row["label"]], ["'=1+1", "007", &label.to_string()]);

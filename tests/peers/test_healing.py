@@ -11,6 +11,9 @@ from standins import DATA, SKELFLEET
 sys.path.insert(0, str(DATA.parent / "judge"))
 import truth
 
+# In these coarse voxels, several µm of a thin branch would be dust by default.
+FLAGS = ["--heal", "3000", "--dust-threshold", "300"]
+
 
 def cuts_across(neuron, axis, place):
     """Whether a plane splits no neurite along its length, and cuts off no tip that would be dust."""
@@ -22,7 +25,7 @@ def cuts_across(neuron, axis, place):
     return True
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "3"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "6"))))
 def test_healing_restores_the_true_tree(tmp_path, seed):
     neuron, random = truth.grow(seed), np.random.default_rng(seed)
     cut, size = neuron.labels.copy(order="F"), np.array(neuron.labels.shape)
@@ -36,7 +39,7 @@ def test_healing_restores_the_true_tree(tmp_path, seed):
     assert truth.skeletonize(SKELFLEET, neuron, size + 1, [], tmp_path).trees() > 2
 
     for shape in (size, size // 2 + 9):
-        found = truth.skeletonize(SKELFLEET, neuron, shape, ["--heal", "3000"], tmp_path)
+        found = truth.skeletonize(SKELFLEET, neuron, shape, FLAGS, tmp_path)
         if folder := os.environ.get("PICTURES"):
             truth.draw([(f"seed {seed}", cut.any(axis=2), found)], Path(folder, f"{seed}-{shape[0]}.png"))
         row = truth.measure(neuron, found)

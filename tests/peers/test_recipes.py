@@ -23,7 +23,8 @@ def test_each_recipe_runs_and_gives_the_cell(tmp_path, monkeypatch):
     h = names["h"]
     assert [section.name() for section in h.allsec() if section.parentseg() is None] == ["soma[0]"]
     assert h.soma[0].diam == pytest.approx(10, rel=0.03)
-    assert 36 <= sum(section.L for section in h.allsec() if section != h.soma[0]) <= 47
+    # NEURON starts each neurite at the soma's surface.
+    assert sorted(section.L for section in h.allsec() if section != h.soma[0]) == pytest.approx([8, 28], abs=0.5)
     assert list(names["placed"]["path_nm"]) == pytest.approx([10_000, 30_000, 11_000], rel=0.03)
     assert list(skelfleet.open("skeletons")) == [7, 8] and list(skelfleet.open("ported")) == [1, 2]
 

@@ -47,7 +47,32 @@ type Batches<'a> = Box<dyn Iterator<Item = Reading<Batch>> + Send + 'a>;
 
 /// The text of a file, whichever Unicode encoding its first bytes name.
 pub fn decoded(bytes: impl Read) -> impl Read {
-    encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes)
+    LineFeeds { text: encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes), last: 0 }
+}
+
+/// Ends each line with one line feed, since the CSV reader miscounts lines that end otherwise.
+struct LineFeeds<R> {
+    text: R,
+    last: u8,
+}
+
+impl<R: Read> Read for LineFeeds<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        loop {
+            let (length, mut kept) = (self.text.read(buffer)?, 0);
+            if self.last != b'\r' && !buffer[..length].contains(&b'\r') {
+                return Ok(length);
+            }
+            for at in 0..length {
+                let byte = buffer[at];
+                buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+                kept += usize::from([std::mem::replace(&mut self.last, byte), byte] != *b"\r\n");
+            }
+            if kept > 0 || length == 0 {
+                return Ok(kept);
+            }
+        }
+    }
 }
 
 impl<'a> Reader<'a> {

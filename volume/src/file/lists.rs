@@ -16,7 +16,7 @@ const IDS_AT_ONCE: u64 = 1 << 24;
 
 /// Visits the columns of the array of shape 2×N that has this name in an `.npz` file.
 pub fn read_npz_pairs(path: &Path, name: &str, mut visit: impl FnMut(u64, u64) -> Result) -> Result {
-    let open = || Ok::<_, zip::result::ZipError>(ZipArchive::new(BufReader::new(File::open(path)?))?);
+    let open = || ZipArchive::new(BufReader::new(File::open(path)?));
     let ([mut first, mut second], member) = ([open()?, open()?], format!("{name}.npy"));
     let mut start = Vec::new();
     first

@@ -11,6 +11,8 @@ use crate::graph::{self, Adjacency, Components, Edge, NONE, Sets, Walk};
 const CORNER_RADII: f32 = 3.0;
 /// How many steps from a link that radius is looked for.
 const RADIUS_STEPS: usize = 32;
+/// Allows for rounding in a difference of distances.
+const ROUNDING: f32 = 1.001;
 
 /// The shortest links between vertices that join the trees into as few as can be, none longer than `longest`. Of the
 /// vertices with no edge, only `hubs` count.
@@ -22,8 +24,10 @@ pub fn shortest_links(points: &[Point], edges: &[Edge], hubs: &[u32], longest: f
     if used.iter().all(|&vertex| trees.of[vertex as usize] == trees.of[used[0] as usize]) {
         return Vec::new();
     }
-    let index = BoxTree::new(used.into_iter(), |vertex| [points[vertex as usize]; 2]);
+    let index = BoxTree::new(used.iter().copied(), |vertex| [points[vertex as usize]; 2]);
     let (mut groups, mut links, mut is_alone) = (Sets::new(trees.count), Vec::new(), vec![false; trees.count]);
+    // For each vertex, a distance within which no other group lies.
+    let mut clear = vec![0.0_f32; points.len()];
     loop {
         let group_of: Vec<_> = trees.of.iter().map(|&tree| groups.find(tree)).collect();
         let (group, mut sizes) = (|vertex: u32| group_of[vertex as usize], vec![0_u32; trees.count]);
@@ -36,27 +40,36 @@ pub fn shortest_links(points: &[Point], edges: &[Edge], hubs: &[u32], longest: f
 
         // For each group, a squared length as bits that sort as it does, and the link.
         let mut best = vec![((longest * longest).to_bits(), [NONE; 2]); trees.count];
-        for &vertex in index.items() {
+        // The last vertex that searched, and how far from it the nearest other group is.
+        let mut last = (used[0], 0.0);
+        for &vertex in &used {
             let (own, point) = (group(vertex), points[vertex as usize]);
             if is_alone[own as usize] || largest == Some(own as usize) {
                 continue;
             }
-            let best = &mut best[own as usize];
+            let (best, clear) = (&mut best[own as usize], &mut clear[vertex as usize]);
+            if group(last.0) == own {
+                *clear = clear.max(last.1 - graph::length(points, [last.0, vertex]));
+            }
+            if *clear > ROUNDING * f32::from_bits(best.0).sqrt() {
+                continue;
+            }
+            // Searching farther than a link may be long lets the next vertices do without.
+            let mut nearest = ((4.0 * longest * longest).to_bits(), [NONE; 2]);
             index.search(
                 point,
-                f32::from_bits(best.0),
+                f32::from_bits(nearest.0),
                 |node| only_group[node] == own,
                 |other| {
-                    let link = (
-                        graph::squared_distance(point, points[other as usize]).to_bits(),
-                        [vertex.min(other), vertex.max(other)],
-                    );
-                    if link < *best && group(other) != own {
-                        *best = link;
+                    let squared = graph::squared_distance(point, points[other as usize]).to_bits();
+                    if squared <= nearest.0 && group(other) != own {
+                        nearest = nearest.min((squared, [vertex.min(other), vertex.max(other)]));
                     }
-                    f32::from_bits(best.0)
+                    f32::from_bits(nearest.0)
                 },
             );
+            (*best, *clear) = (nearest.min(*best), f32::from_bits(nearest.0).sqrt());
+            last = (vertex, *clear);
         }
         (0..trees.count)
             .filter(|&group| Some(group) != largest)
