@@ -80,6 +80,6 @@ fn a_later_version_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("index");
     fill(&path, &[], &[]).finish().unwrap();
-    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 2).unwrap();
-    assert!(matches!(Index::open(&path), Err(Error::Version(2))));
+    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 3).unwrap();
+    assert!(matches!(Index::open(&path), Err(Error::Version(3))));
 }

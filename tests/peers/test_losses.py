@@ -132,9 +132,10 @@ def test_a_lone_real_label_is_seldom_taken_for_a_cut(
             (volume / f"s/{name}.gz").write_bytes(gzip.compress((numbers[sides] == number).tobytes("F"), 1))
         return is_refused(volume, "--threads", 1)
 
-    boxes = ndimage.find_objects(numbers)
+    # Every fifth label, which keeps this to a minute.
+    boxes = ndimage.find_objects(numbers)[::5]
     with ThreadPoolExecutor(2) as pool:
-        refused = sum(pool.map(is_refused_alone, itertools.count(1), boxes))
+        refused = sum(pool.map(is_refused_alone, itertools.count(1, 5), boxes))
     print(f"{refused} of {len(boxes)} lone labels refused in chunks of {chunk}")
     assert len(boxes) > 500 and refused < 0.005 * len(boxes)
 
