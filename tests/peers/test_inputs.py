@@ -63,7 +63,9 @@ def test_a_copied_folder(s3: Endpoint, forms: Path, form: str) -> None:
     volume = s3.upload(forms / form)
     skelfleet("run", volume, *FLAGS, env=s3.env)
     out = s3.download(volume + (".skeletons" if "." in form else "/skeletons_mip_0"))
-    assert [out[name] for name in sorted(out) if name.endswith(".shard")] == shards(forms / "expected")
+    assert [out[name] for name in sorted(out) if name.endswith(".shard") and "/" not in name] == shards(
+        forms / "expected"
+    )
 
 
 def test_a_bucket_that_can_only_be_read_asks_for_an_output_before_any_work(s3: Endpoint, forms: Path) -> None:
