@@ -35,4 +35,5 @@ def test_boxes_and_labels(tmp_path, resolution):
         inside = {other for other, at in vertices.items() if ((low <= at) & (at <= high)).all(axis=1).any()}
         ours = set(map(int, skelfleet("query", out, "--bbox", ",".join(map(str, [*low, *high]))).split()))
         assert inside <= ours < files.keys()
-        assert inside <= set(plain.spatial_index.query(Bbox(low, high))) <= ours
+        # CloudVolume lists each label whose box meets this one.
+        assert ours <= set(plain.spatial_index.query(Bbox(low, high)))

@@ -1,5 +1,7 @@
 //! Joins a label's trees across gaps in its voxels.
 
+use std::cmp::Reverse;
+
 use foldhash::HashSet;
 
 use crate::Point;
@@ -113,43 +115,42 @@ pub fn heal(
     links
 }
 
-/// Around each end of a link, keeps only the ways that lead on.
+/// Around each end of a link, keeps only the ways that lead on. That also drops a sliver between two gaps that cross.
 fn remove_corners(points: &[Point], radii: &[f32], hubs: &[u32], links: &[Edge], edges: &mut Vec<Edge>) {
-    let (adjacency, first_link) = (Adjacency::new(points.len(), edges), edges.len() - links.len());
-    let links_at = |vertex: u32| adjacency.at(vertex).filter(|step| step.0 >= first_link).count();
-    // Walks the end's own tree, but not on from a step that `stops`.
-    let walk = |end: u32, stops: &dyn Fn(&Step) -> bool| {
-        let (mut steps, mut seen) = (vec![Step { vertex: end, ..Step::default() }], HashSet::from_iter([end]));
-        let mut from = 0;
-        while let Some(&step) = steps.get(from) {
-            let onwards = adjacency.at(step.vertex).filter(|next| next.0 < first_link && (from == 0 || !stops(&step)));
-            let new = onwards.filter(|next| seen.insert(next.1));
-            steps.extend(new.map(|(edge, vertex)| Step { vertex, edge, from, count: step.count + 1 }));
-            from += 1;
-        }
-        steps
-    };
-    let mut is_kept = vec![true; edges.len()];
+    let (adjacency, mut is_kept) = (Adjacency::new(points.len(), edges), vec![true; edges.len()]);
     for (link, end) in links.iter().flat_map(|&link| link.map(|end| (link, end))).filter(|it| !hubs.contains(&it.1)) {
+        let walk = |stops: &dyn Fn(&Step) -> bool| {
+            let (mut steps, mut seen) = (vec![Step { vertex: end, ..Step::default() }], HashSet::from_iter([end]));
+            let mut from = 0;
+            while let Some(&step) = steps.get(from) {
+                let onwards = adjacency.at(step.vertex).filter(|next| is_kept[next.0] && !stops(&step));
+                let new = onwards.filter(|next| seen.insert(next.1));
+                steps.extend(new.map(|(edge, vertex)| Step { vertex, edge, from, count: step.count + 1 }));
+                from += 1;
+            }
+            steps
+        };
         let is_hub = |step: &Step| hubs.contains(&step.vertex);
-        let near = walk(end, &|step| step.count == RADIUS_STEPS || is_hub(step));
-        let radius =
-            near.iter().filter(|step| !is_hub(step)).map(|step| radii[step.vertex as usize]).fold(0.0, f32::max);
-        let (most, away) = (CORNER_RADII * radius + graph::length(points, link), |step: &Step| {
-            graph::length(points, [end, step.vertex])
-        });
-        let leads_on = |step: &Step| away(step) > most || is_hub(step) || links_at(step.vertex) > 0;
-        let steps = walk(end, &leads_on);
-        let mut is_needed: Vec<_> = steps.iter().map(leads_on).collect();
-        // The last piece of a neurite keeps its tip.
-        if !is_needed[1..].contains(&true) && links_at(end) == 1 {
-            let farthest = (0..steps.len()).max_by(|&a, &b| away(&steps[a]).total_cmp(&away(&steps[b])));
-            is_needed[farthest.unwrap_or(0)] = true;
+        let near = walk(&|step| step.count == RADIUS_STEPS || is_hub(step));
+        let radius = near.iter().filter(|it| !is_hub(it)).map(|it| radii[it.vertex as usize]).fold(0.0, f32::max);
+        let away = |step: &Step| graph::length(points, [end, step.vertex]);
+        let leads_on = |step: &Step| away(step) > CORNER_RADII * radius + graph::length(points, link) || is_hub(step);
+        let steps = walk(&leads_on);
+
+        let (mut is_needed, mut ways) = (vec![false; steps.len()], 0);
+        let mut goals: Vec<_> = (1..steps.len()).collect();
+        goals.sort_by_key(|&goal| Reverse((leads_on(&steps[goal]), away(&steps[goal]).to_bits())));
+        for goal in goals {
+            let back = std::iter::successors(Some(goal), |&at| Some(steps[at].from).filter(|&from| from > 0));
+            let new: Vec<_> = back.take_while(|&at| !is_needed[at]).collect();
+            let is_new_way = new.last().is_some_and(|&at| steps[at].from == 0);
+            // Where the neurite ends nearby, its farthest vertex stays as its tip.
+            if leads_on(&steps[goal]) || is_new_way && ways < 2 {
+                new.into_iter().for_each(|at| is_needed[at] = true);
+                ways += usize::from(is_new_way);
+            }
         }
-        for (number, step) in steps.iter().enumerate().skip(1).rev() {
-            is_needed[step.from] |= is_needed[number];
-            is_kept[step.edge] &= is_needed[number];
-        }
+        steps.iter().zip(is_needed).skip(1).for_each(|(step, is_needed)| is_kept[step.edge] = is_needed);
     }
     graph::retain_numbered(edges, |edge| is_kept[edge]);
 }
