@@ -10,11 +10,13 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+import deflate
 import numpy as np
 import pandas as pd
 import skelfleet
 from cloudvolume import CloudVolume
 from measuring import Rows, cpu, least_cpu, print_tables, spend
+from osteoid import Skeleton
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import cKDTree
@@ -28,9 +30,17 @@ def cortex(scratch: Path) -> CloudVolume:
     return CloudVolume(f"file://{scratch}", info=info, progress=False)
 
 
+def load(path: Path) -> pd.DataFrame:
+    return pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
+
+
+def save(table: pd.DataFrame, path: Path) -> None:
+    (table.to_parquet if path.suffix == ".parquet" else table.to_csv)(path, index=False)
+
+
 def attach_with_scipy(volume: CloudVolume, points: Path, placed: Path) -> None:
     """The usual script. It finds the nearest vertex, which is less work than the nearest point of an edge."""
-    table = pd.read_parquet(points) if points.suffix == ".parquet" else pd.read_csv(points)
+    table = load(points)
     xyz, added = table[["x", "y", "z"]].to_numpy(), np.zeros((len(table), 3))
     for label, rows in table.groupby("root_id").indices.items():
         skeleton = volume.skeleton.get(int(label))
@@ -38,37 +48,40 @@ def attach_with_scipy(volume: CloudVolume, points: Path, placed: Path) -> None:
         graph = coo_matrix((lengths, tuple(skeleton.edges.T)), (len(skeleton.vertices),) * 2)
         distances, vertices = cKDTree(skeleton.vertices).query(xyz[rows])
         added[rows] = np.c_[vertices, distances, dijkstra(graph, directed=False, indices=0)[vertices]]
-    table = table.assign(vertex=added[:, 0].astype(int), distance_nm=added[:, 1], path_nm=added[:, 2])
-    (table.to_parquet if placed.suffix == ".parquet" else table.to_csv)(placed, index=False)
+    save(table.assign(vertex=added[:, 0].astype(int), distance_nm=added[:, 1], path_nm=added[:, 2]), placed)
 
 
 def attach(scratch: Path) -> Rows:
     volume, random, cells = cortex(scratch), np.random.default_rng(1), skelfleet.open(scratch / "out").read()
     vertices = np.concatenate([cell.vertices for cell in cells.values()])
     labels = np.repeat(list(cells), [len(cell.vertices) for cell in cells.values()])
-    yield "points", "form", "skelfleet, CPU s", "peak MB", "CloudVolume with SciPy, CPU s", "times"
+    yield "points", "form", "skelfleet, CPU s", "peak MB", "CloudVolume with SciPy, CPU s", "times", "its files alone"
     for count in (10**6, 10**7):
         near = random.integers(len(vertices), size=count)
         table = pd.DataFrame((vertices[near] + random.normal(0, 200, (count, 3))).astype(int), columns=list("xyz"))
         table["root_id"] = labels[near]
-        for form, save in [("parquet", table.to_parquet), ("csv", table.to_csv)]:
+        for form in ("parquet", "csv"):
             points, placed = scratch / f"points.{form}", scratch / f"placed.{form}"
-            save(points, index=False)
+            save(table, points)
             command = "attach", scratch / "out", points, "-o", placed, "--points-unit", "nm", "--force"
             (ours, peak, _), theirs = (
                 spend(SKELFLEET, *command),
                 cpu(partial(attach_with_scipy, volume, points, placed)),
             )
-            yield f"{count:,}", form, f"{ours:.2f}", f"{peak:.0f}", f"{theirs:.1f}", f"{theirs / ours:.1f}"
+            files = cpu(partial(load, points)) + cpu(partial(save, load(placed), placed))
+            yield f"{count:,}", form, f"{ours:.2f}", f"{peak:.0f}", f"{theirs:.1f}", f"{theirs / ours:.1f}", f"{files:.1f}"
 
 
 def reading(scratch: Path) -> Rows:
-    volume, labels = cortex(scratch), list(skelfleet.open(scratch / "out"))
-    yield "skeletons", "skelfleet, CPU s", "CloudVolume", "times"
-    for some in (labels[::10], labels):
+    """The last column only inflates the same skeletons and makes empty `Skeleton` objects, as any reader must."""
+    volume, cells = cortex(scratch), skelfleet.open(scratch / "out").read()
+    yield "skeletons", "skelfleet, CPU s", "CloudVolume", "times", "inflating and objects alone"
+    for some in (list(cells)[::10], list(cells)):
         ours = least_cpu(lambda some=some: skelfleet.open(scratch / "out").read(some))
         theirs = least_cpu(partial(volume.skeleton.get, some))
-        yield f"{len(some):,}", f"{ours:.4f}", f"{theirs:.3f}", f"{theirs / ours:.0f}"
+        stored = [deflate.gzip_compress(cells[label].to_precomputed()) for label in some]
+        floor = least_cpu(lambda stored=stored: [(deflate.gzip_decompress(it), Skeleton()) for it in stored])
+        yield f"{len(some):,}", f"{ours:.4f}", f"{theirs:.3f}", f"{theirs / ours:.1f}", f"{floor:.4f}"
 
 
 def healing(scratch: Path) -> Rows:

@@ -50,9 +50,13 @@ impl Writer {
                 let batch = RecordBatch::try_from_iter_with_nullable(
                     self.names.iter().zip(columns).map(|(name, it)| (name, it, true)),
                 )?;
-                let properties = WriterProperties::builder()
+                let mut properties = WriterProperties::builder()
                     .set_compression(Compression::SNAPPY)
                     .set_max_row_group_row_count(Some(ROW_GROUP));
+                // Measured values seldom repeat, so a dictionary of them only takes time.
+                for field in batch.schema_ref().fields().iter().filter(|field| field.data_type().is_floating()) {
+                    properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+                }
                 // With Arrow's own schema in the file, pyarrow would not show the metadata that is added at the end.
                 let options =
                     ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);

@@ -1,6 +1,8 @@
 //! A skeleton as rooted trees, which is how SWC and most analyses see it.
 
-use crate::box_tree::BoxTree;
+use std::array::from_fn;
+
+use crate::box_tree::{BoxTree, Lanes, WIDTH, larger, smaller};
 use crate::graph::{self, Adjacency, NONE, Walk};
 use crate::{Point, Skeleton};
 
@@ -96,25 +98,26 @@ impl Rooted<'_> {
         }
         let ends = move |child: u32| [self.parents[child as usize], child].map(|end| points[end as usize]);
         let index = BoxTree::new(self.order.iter().copied(), ends);
+        let leaves = (0..self.order.len().div_ceil(WIDTH)).map(|leaf| Edges::new(index.leaf(leaf), ends));
+        let leaves: Vec<_> = leaves.collect();
         move |point| {
             // A squared distance, the edge's child, and the share of the way from its parent.
             let mut best = (f32::INFINITY, NONE, 0.0);
-            index.search(
-                point,
-                best.0,
-                |_| false,
-                |child| {
-                    let [from, to] = ends(child);
-                    let [edge, offset] = [to, point].map(|at| [at[0] - from[0], at[1] - from[1], at[2] - from[2]]);
-                    let along = |a: Point| a[0] * edge[0] + a[1] * edge[1] + a[2] * edge[2];
-                    let share = (along(offset) / along(edge).max(f32::MIN_POSITIVE)).clamp(0.0, 1.0);
-                    let found = (graph::squared_distance(offset, edge.map(|step| step * share)), child, share);
-                    if found < best {
-                        best = found;
-                    }
-                    best.0
-                },
-            );
+            let visit = |leaf: usize| {
+                let ([squares, shares], children) = (leaves[leaf].nearest(point), &leaves[leaf].children);
+                // Of edges that are as near, the one with the lowest child wins, whatever the order of the search.
+                let key = |lane: usize| {
+                    u128::from(squares[lane].to_bits()) << 64 | u128::from(children[lane]) << 32 | lane as u128
+                };
+                let lane = (0..WIDTH).map(key).fold(u128::MAX, u128::min) as usize % WIDTH;
+                if (squares[lane], children[lane]) < (best.0, best.1) {
+                    best = (squares[lane], children[lane], shares[lane]);
+                }
+                best.0
+            };
+            if point.iter().all(|at| at.is_finite()) {
+                index.search(point, f32::INFINITY, |_, _| false, visit);
+            }
             let (squared, child, share) = best;
             let parent = *self.parents.get(child as usize).filter(|_| squared.is_finite())?;
             let [(start, root), (end, _)] = [parent, child].map(|end| paths[end as usize]);
@@ -125,5 +128,34 @@ impl Rooted<'_> {
                 is_in_first_tree: root == self.order[0],
             })
         }
+    }
+}
+
+/// The edges of one leaf of a [`BoxTree`], side by side.
+struct Edges {
+    children: [u32; WIDTH],
+    starts: [Lanes; 3],
+    steps: [Lanes; 3],
+}
+
+impl Edges {
+    fn new(children: [u32; WIDTH], ends: impl Fn(u32) -> [Point; 2]) -> Self {
+        let ends = children.map(ends);
+        let starts = from_fn(|axis| ends.map(|[from, _]| from[axis]));
+        Self { children, starts, steps: from_fn(|axis| ends.map(|[from, to]| to[axis] - from[axis])) }
+    }
+
+    /// The squared distance from a point to each edge, and the share of the way along it at which it is nearest.
+    fn nearest(&self, point: Point) -> [Lanes; 2] {
+        let mut found = [[0.0; WIDTH]; 2];
+        let [squares, shares] = &mut found;
+        for (lane, (squared, share)) in squares.iter_mut().zip(shares).enumerate() {
+            let step: Point = from_fn(|axis| self.steps[axis][lane]);
+            let offset: Point = from_fn(|axis| point[axis] - self.starts[axis][lane]);
+            let along = |a: Point| a[0] * step[0] + a[1] * step[1] + a[2] * step[2];
+            *share = smaller(larger(along(offset) / larger(along(step), f32::MIN_POSITIVE), 0.0), 1.0);
+            *squared = graph::squared_distance(offset, step.map(|step| step * *share));
+        }
+        found
     }
 }

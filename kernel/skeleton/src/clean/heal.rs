@@ -58,18 +58,17 @@ pub fn shortest_links(points: &[Point], edges: &[Edge], hubs: &[u32], longest: f
             }
             // Searching farther than a link may be long lets the next vertices do without.
             let mut nearest = ((4.0 * longest * longest).to_bits(), [NONE; 2]);
-            index.search(
-                point,
-                f32::from_bits(nearest.0),
-                |node| only_group[node] == own,
-                |other| {
+            let bound = f32::from_bits(nearest.0);
+            let visit = |leaf| {
+                for other in index.leaf(leaf) {
                     let squared = graph::squared_distance(point, points[other as usize]).to_bits();
                     if squared <= nearest.0 && group(other) != own {
                         nearest = nearest.min((squared, [vertex.min(other), vertex.max(other)]));
                     }
-                    f32::from_bits(nearest.0)
-                },
-            );
+                }
+                f32::from_bits(nearest.0)
+            };
+            index.search(point, bound, |level, node| only_group[level][node] == own, visit);
             (*best, *clear) = (nearest.min(*best), f32::from_bits(nearest.0).sqrt());
             last = (vertex, *clear);
         }
