@@ -40,6 +40,15 @@ need_program() {
   command -v "$1" >/dev/null || micromamba create --quiet --yes --prefix "$TOOLS/$1" --channel conda-forge "${2:-$1}"
 }
 
+# Installs Debian's packages unless their programs are there: need_debian PROGRAM:PACKAGE...
+need_debian() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
+  hash "${@%%:*}" 2>/dev/null && return
+  [ "$(id -u)" = 0 ] || apt=(sudo "${apt[@]}")
+  "${apt[@]}" update
+  "${apt[@]}" install --no-install-recommends "${@##*:}" >/dev/null
+}
+
 # Puts a Python tool on PATH: need_python_tool PROGRAM VERSION.
 need_python_tool() {
   local venv=$TOOLS/$1-$2

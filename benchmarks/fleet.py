@@ -1,6 +1,6 @@
 """What the queue and the worker loop cost. Run it with the Python of the peers, which has python-task-queue and moto.
 
-fleet.py [enqueue] [sqs] [scaling] [latency] [overhead]
+fleet.py [enqueue] [sqs] [scaling] [latency] [overhead] [throttling]
 """
 
 import contextlib
@@ -17,6 +17,7 @@ from measuring import Rows, print_tables, timed
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/peers"))
 from standins import DATA, SKELFLEET, Forward, Reply, cpu_seconds, moto, proxy, server, skelfleet
+from throttling import Store, small_chunks
 
 PETAVOXEL_TASKS = 49**3
 FORGE_FIGURE = "{:.1f} s, {:.1%} busy, {:.1f} CPU s"
@@ -148,5 +149,17 @@ def overhead(scratch: Path) -> Rows:
         yield f"`run`, empty tasks: {side**3:,}", f"{wall:.2f} s ({cpu:.2f} CPU s)"
 
 
+def throttling(scratch: Path) -> Rows:
+    free = Store(small_chunks())
+    free.work_off(scratch / "free")
+    yield "the store's rate, of the demand", "requests a second", "share of that reached", "503s a request", "chunks served"
+    yield "no limit", f"{free.chunks_a_second():.0f}", "", 0, len(free.served)
+    for share in (4, 16):
+        store = Store(free.files, free.chunks_a_second() / share)
+        store.work_off(scratch / str(share))
+        reached, refused = store.chunks_a_second() / store.rate, store.refused / (len(store.served) + len(store.files))
+        yield f"1/{share}", f"{store.rate:.0f}", f"{reached:.0%}", f"{refused:.2f}", len(store.served)
+
+
 if __name__ == "__main__":
-    print_tables(enqueue, sqs, scaling, latency, overhead)
+    print_tables(enqueue, sqs, scaling, latency, overhead, throttling)

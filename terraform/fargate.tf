@@ -57,7 +57,7 @@ resource "aws_ecs_task_definition" "worker" {
 
   container_definitions = jsonencode([{
     name        = "worker"
-    image       = coalesce(var.image, "${aws_ecr_repository.workers[0].repository_url}:${local.release}")
+    image       = local.image
     command     = ["work"]
     essential   = true
     stopTimeout = 120
@@ -65,7 +65,7 @@ resource "aws_ecs_task_definition" "worker" {
       [for name, value in local.environment : { name = name, value = value }],
       [for server in var.graphene[*] : { name = "SKELFLEET_GRAPHENE_HOST", value = server.host }],
     )
-    secrets = [for server in var.graphene[*] : { name = "SKELFLEET_GRAPHENE_TOKEN", valueFrom = server.secret_arn }]
+    secrets = [for name, arn in local.secrets : { name = name, valueFrom = arn }]
     logConfiguration = {
       logDriver = "awslogs"
       options = {
@@ -103,7 +103,7 @@ resource "aws_ecs_service" "workers" {
     assign_public_ip = true
   }
 
-  # The alarms and `enqueue` own the count.
+  # `enqueue`, the workers and the alarms own the count.
   lifecycle {
     ignore_changes = [desired_count]
   }

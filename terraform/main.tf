@@ -30,12 +30,26 @@ locals {
   lambda_seconds = 900
 
   # Inside a container, a process sees the host's cores and memory.
-  environment = {
+  environment = merge({ SKELFLEET_LOG_FORMAT = "json" }, var.environment, {
     SKELFLEET_QUEUE      = aws_sqs_queue.tasks.url
     SKELFLEET_THREADS    = tostring(local.threads)
     SKELFLEET_MEMORY_MIB = tostring(local.memory_mib)
-    SKELFLEET_LOG_FORMAT = "json"
-  }
+  })
+  secrets = merge(var.secrets, { for server in var.graphene[*] : "SKELFLEET_GRAPHENE_TOKEN" => server.secret_arn })
+
+  # The other clouds for which workers have any variable, by the scheme of their URLs.
+  keys = [
+    for scheme, start in { gs = "GOOGLE_", az = "AZURE_" } : scheme
+    if anytrue([for name in keys(merge(var.environment, var.secrets)) : startswith(name, start)])
+  ]
+
+  image = local.on_fargate ? coalesce(var.image, "${aws_ecr_repository.workers[0].repository_url}:${local.release}") : null
+
+  # The repository in ECR that holds it, if one does.
+  image_repositories = var.image == null ? aws_ecr_repository.workers[*].arn : [
+    for found in regexall("^([0-9]{12})\\.dkr\\.ecr\\.([a-z0-9-]+)\\.[^/]+/([^:@]+)", var.image) :
+    "arn:${local.partition}:ecr:${found[1]}:${found[0]}:repository/${found[2]}"
+  ]
 }
 
 resource "aws_cloudwatch_log_group" "workers" {

@@ -27,6 +27,11 @@ locals {
       Resource = [for arn in local.output_arns : "${arn}/*"]
     },
     {
+      Sid      = "FindUnfinishedUploads"
+      Action   = ["s3:ListBucketMultipartUploads"]
+      Resource = distinct([for arn in local.output_arns : split("/", arn)[0]])
+    },
+    {
       Sid      = "LinkVolumes"
       Action   = ["s3:GetObject", "s3:PutObject"]
       Resource = local.info_arns
@@ -44,6 +49,12 @@ locals {
     },
   ]
 
+  sizing_statement = {
+    Sid      = "SizeFleet"
+    Action   = ["ecs:DescribeServices", "ecs:UpdateService"]
+    Resource = local.on_fargate ? [local.service_arn] : []
+  }
+
   statements = {
     worker = [
       {
@@ -56,6 +67,17 @@ locals {
         Action   = ["sqs:SendMessage"]
         Resource = [aws_sqs_queue.dead_letters.arn]
       },
+      {
+        Sid      = "FindFleet"
+        Action   = ["sqs:ListQueueTags"]
+        Resource = local.on_fargate ? [aws_sqs_queue.tasks.arn] : []
+      },
+      local.sizing_statement,
+      {
+        Sid      = "StayWhileBusy"
+        Action   = ["ecs:UpdateTaskProtection"]
+        Resource = local.on_fargate ? ["arn:${local.partition}:ecs:${local.region}:${local.account}:task/${var.name}/*"] : []
+      },
     ]
     submitter = [
       {
@@ -63,10 +85,11 @@ locals {
         Action   = ["sqs:SendMessage", "sqs:GetQueueUrl", "sqs:GetQueueAttributes", "sqs:ListQueueTags"]
         Resource = [aws_sqs_queue.tasks.arn]
       },
+      local.sizing_statement,
       {
-        Sid      = "Wake"
-        Action   = ["ecs:DescribeServices", "ecs:UpdateService"]
-        Resource = local.on_fargate ? [local.service_arn] : []
+        Sid      = "SeeImage"
+        Action   = ["ecr:DescribeImages"]
+        Resource = local.on_fargate ? local.image_repositories : []
       },
       {
         Sid      = "SeeQuota"

@@ -1,17 +1,19 @@
 locals {
   fourteen_days = 14 * 24 * 60 * 60
 
-  # `enqueue` and `doctor` learn all that they know of the fleet from these. fleet/src/tags.rs reads them.
+  # Commands and workers learn all that they know of the fleet from these. fleet/src/tags.rs reads them.
   fleet_tags = merge(
     {
-      "skelfleet:version"     = "1"
-      "skelfleet:target"      = var.target
-      "skelfleet:max-workers" = tostring(var.max_workers)
-      "skelfleet:threads"     = tostring(local.threads)
-      "skelfleet:memory-mib"  = tostring(local.memory_mib)
-      "skelfleet:disk-mib"    = tostring(local.disk_mib)
+      "skelfleet:version"      = "1"
+      "skelfleet:target"       = var.target
+      "skelfleet:max-workers"  = tostring(var.max_workers)
+      "skelfleet:architecture" = var.architecture
+      "skelfleet:keys"         = join(" ", concat(["s3"], local.keys))
+      "skelfleet:threads"      = tostring(local.threads)
+      "skelfleet:memory-mib"   = tostring(local.memory_mib)
+      "skelfleet:disk-mib"     = tostring(local.disk_mib)
     },
-    local.on_fargate ? { "skelfleet:service" = local.service_arn } : { "skelfleet:seconds" = tostring(local.lambda_seconds) },
+    local.on_fargate ? { "skelfleet:service" = local.service_arn, "skelfleet:image" = local.image } : { "skelfleet:seconds" = tostring(local.lambda_seconds) },
     { for i, url in local.inputs : "skelfleet:input:${i}" => url },
     { for i, url in local.outputs : "skelfleet:output:${i}" => url },
   )

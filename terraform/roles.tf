@@ -28,7 +28,7 @@ resource "aws_iam_role" "launcher" {
 }
 
 resource "aws_iam_role_policy" "pull" {
-  count = local.fargate
+  count = local.fargate * length(local.image_repositories)
   name  = "pull"
   role  = aws_iam_role.launcher[0].name
   policy = jsonencode({
@@ -39,19 +39,19 @@ resource "aws_iam_role_policy" "pull" {
       {
         Effect   = "Allow"
         Action   = ["ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"]
-        Resource = [aws_ecr_repository.workers[0].arn]
+        Resource = local.image_repositories
       },
     ]
   })
 }
 
 resource "aws_iam_role_policy" "token" {
-  count = length(var.graphene[*])
+  count = min(length(local.secrets), 1)
   name  = "token"
   role  = aws_iam_role.launcher[0].name
   policy = jsonencode({
     Version   = "2012-10-17"
-    Statement = [{ Effect = "Allow", Action = ["secretsmanager:GetSecretValue"], Resource = [var.graphene.secret_arn] }]
+    Statement = [{ Effect = "Allow", Action = ["secretsmanager:GetSecretValue"], Resource = values(local.secrets) }]
   })
 }
 

@@ -119,6 +119,23 @@ variable "graphene" {
   }
 }
 
+variable "environment" {
+  description = "More variables for the workers, such as HTTPS_PROXY. Anyone who may see the task or the function can read them."
+  type        = map(string)
+  default     = {}
+}
+
+variable "secrets" {
+  description = "Fargate: secret variables for the workers, such as GOOGLE_SERVICE_ACCOUNT_KEY, each with the ARN of its value in Secrets Manager."
+  type        = map(string)
+  default     = {}
+
+  validation {
+    condition     = length(var.secrets) == 0 || var.target == "fargate"
+    error_message = "Lambda cannot pass a secret to a function, so secrets need the fargate target."
+  }
+}
+
 variable "lambda_zip" {
   description = "Lambda: the path of the archive that infra/lambda/package.sh made for this architecture."
   type        = string

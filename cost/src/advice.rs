@@ -18,10 +18,15 @@ pub fn advise(estimate: &Estimate, layout: &Layout) -> Vec<String> {
     if is_notable(bill.egress) {
         advice.push(format!(
             "Egress is {:.0}% of the price: the job reads {:.1} GB of chunks. Run the workers in the cloud and region \
-             that hold the volume and OUT.",
+             that hold the volume and OUT, which in Google Cloud is --target google-batch-spot.",
             percent(bill.egress),
             estimate.input.bytes_read / GB,
         ));
+    }
+    if estimate.is_at_stores_limit {
+        advice.push(
+            "More machines will not help: these ask for all the GETs a second that the volume's store serves.".into(),
+        );
     }
     let gets_a_task = estimate.input.gets / estimate.tasks as f64;
     if is_notable(bill.gets) && !layout.sharded && gets_a_task > 100.0 {

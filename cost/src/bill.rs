@@ -10,7 +10,7 @@ const HOURS_A_MONTH: f64 = 730.0;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Rates {
-    /// A vCPU with its memory.
+    /// A vCPU with its memory and disk.
     pub vcpu_hour: f64,
     /// The vCPU-seconds that a worker takes to start.
     pub start_seconds: f64,
@@ -52,7 +52,7 @@ pub struct Used {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Bill {
-    /// Cores and memory, busy or idle.
+    /// Cores, memory and disks, busy or idle.
     pub compute: f64,
     /// GET and HEAD requests.
     pub gets: f64,
@@ -94,12 +94,8 @@ impl Rates {
         let home = target.cloud.as_deref();
         let store_of =
             |cloud: Option<&str>| cloud.and_then(|cloud| prices.stores.get(cloud)).copied().unwrap_or_default();
-        let rates = |place| {
-            let cloud = match place {
-                Place::Disk => home,
-                Place::Cloud(cloud) => Some(cloud),
-                Place::Web => None,
-            };
+        let rates = |place: Place| {
+            let cloud = place.cloud(target);
             let egress = |store: StorePrices| if cloud == home { 0.0 } else { store.egress_gb };
             let store = store_of(cloud);
             StoreRates {
@@ -110,12 +106,13 @@ impl Rates {
                 gb_month: store.gb_month,
             }
         };
+        let disk_hour = (target.disk_gb - target.free_disk_gb).max(0.0) * target.disk_gb_hour;
         Self {
-            vcpu_hour: target.vcpu_hour + target.gb_hour * target.gb_a_vcpu,
+            vcpu_hour: target.vcpu_hour + target.gb_hour * target.gb_a_vcpu + disk_hour / f64::from(target.vcpus),
             start_seconds: target.start_seconds * f64::from(target.vcpus),
             address_hour: target.address_hour / f64::from(target.vcpus),
             call: target.call_million / 1e6,
-            queue_request: home.map_or(0.0, |_| prices.queue_million / 1e6),
+            queue_request: if target.has_queue() { prices.queue_million / 1e6 } else { 0.0 },
             input: rates(input),
             output: rates(output),
         }

@@ -51,6 +51,8 @@ pub struct Estimate {
     pub speed_factor: f64,
     /// The size of the fleet, in vCPUs.
     pub vcpus: u32,
+    /// Whether the input's store would serve no larger one until it has adapted.
+    pub is_at_stores_limit: bool,
     /// From its launch to the job's end.
     pub wall_seconds: f64,
     /// What one task takes at most, if that was measured.
@@ -117,8 +119,20 @@ impl Scenario {
         Ok(Rates::new(&self.prices, self.prices.target(&self.target)?, self.input, self.output))
     }
 
+    /// What the input's store serves to a fleet of this kind.
+    fn gets_a_second(&self, target: &Target) -> f64 {
+        let store = self.input.cloud(target).and_then(|cloud| self.prices.stores.get(cloud));
+        store.map(|store| store.gets_a_second).filter(|&rate| rate > 0.0).unwrap_or(f64::INFINITY)
+    }
+
+    /// The most vCPUs that it keeps busy, in whole workers.
+    fn vcpus_served(&self, workload: &Workload, target: &Target) -> u32 {
+        let forge = workload.phases.first().map(|forge| forge.cpu_seconds * target.speed_factor / forge.input.gets);
+        ((forge.unwrap_or(f64::MAX) * self.gets_a_second(target)) as u32 / target.vcpus).max(1) * target.vcpus
+    }
+
     fn price(&self, workload: &Workload, target: &Target, vcpus: u32) -> (Schedule, Used, Bill) {
-        let schedule = Schedule::new(workload, target, vcpus);
+        let schedule = Schedule::new(workload, target, vcpus, self.gets_a_second(target));
         let used = overhead::used(workload, target, &schedule);
         (schedule, used, Rates::new(&self.prices, target, self.input, self.output).bill(&used))
     }
@@ -126,12 +140,11 @@ impl Scenario {
     /// The job on fleets of several sizes, and the one of them to use.
     fn quotes(&self, workload: &Workload, name: &str, target: &Target) -> (Vec<Quote>, Quote) {
         let asked = self.vcpus.filter(|_| name == self.target);
+        let most = target.most_vcpus.min(self.vcpus_served(workload, target));
         let mut sizes: Vec<_> = match target.cloud {
-            Some(_) => FLEET_SIZES
-                .iter()
-                .map(|&size| size.saturating_mul(target.vcpus).min(target.most_vcpus))
-                .chain(asked)
-                .collect(),
+            Some(_) => {
+                FLEET_SIZES.iter().map(|&size| size.saturating_mul(target.vcpus).min(most)).chain(asked).collect()
+            }
             None => vec![asked.unwrap_or(self.threads)],
         };
         sizes.sort_unstable();
@@ -179,6 +192,7 @@ impl Estimate {
             target: chosen.target,
             speed_factor: target.speed_factor,
             vcpus: chosen.vcpus,
+            is_at_stores_limit: target.cloud.is_some() && chosen.vcpus >= scenario.vcpus_served(workload, target),
             wall_seconds: schedule.wall_seconds,
             peak_memory_bytes: workload.peak_memory_bytes,
             slowest_task_seconds: workload.phases.first().map_or(0.0, |forge| target.slowest_seconds(forge)),

@@ -236,7 +236,7 @@ impl Totals {
                     [summaries, index_bytes],
                 ),
                 Phase::Finish => {
-                    (JOB_SECONDS, [1.0 + merges, 0.0, 2.0 + ((files + cells) / KEYS_A_PAGE).ceil()], [0.0; 2])
+                    (JOB_SECONDS, [2.0 + merges, 0.0, 2.0 + ((files + cells) / KEYS_A_PAGE).ceil()], [0.0; 2])
                 }
             };
             let (tasks, is_forge) = (count(phase) as f64, phase == Phase::Forge);

@@ -1,6 +1,6 @@
 //! What the worker loop adds to the tasks: looks at the job, ledgers and polls. `docs/architecture.md` describes them.
 
-use tasks::timing::{LONG_IDLE, LONG_WAIT, SHORT_WAIT, ledger_interval};
+use tasks::timing::{LONG_IDLE, LONG_WAIT, LOOK_INTERVAL, SHORT_WAIT, ledger_interval};
 
 use crate::schedule::{duration, pause};
 use crate::{KEYS_A_PAGE, Requests, Schedule, Target, Used, Workload};
@@ -41,5 +41,10 @@ pub fn used(workload: &Workload, target: &Target, schedule: &Schedule) -> Used {
     let [short_wait, long_wait, long_idle] = [SHORT_WAIT, LONG_WAIT, LONG_IDLE].map(|it| it.as_secs_f64());
     let idle = (schedule.billed_seconds - schedule.busy_seconds.iter().sum::<f64>()).max(0.0) / vcpus;
     let polls = idle.min(long_idle * processes) / short_wait + idle / long_wait + 3.0 * looks;
+    if is_fleet && !target.has_queue() {
+        // Each worker that waits looks at the job for itself.
+        let looks = idle / (LOOK_INTERVAL.as_secs_f64() * processes).max(1.0);
+        output = output + Requests { gets: 3.0, lists: 2.0, ..Requests::default() } * looks;
+    }
     Used { vcpu_seconds: schedule.billed_seconds, tasks, polls, input, output, wall_seconds: schedule.wall_seconds }
 }

@@ -50,6 +50,8 @@ pub struct StorePrices {
     pub gb_month: f64,
     /// A GB that leaves the cloud.
     pub egress_gb: f64,
+    /// The GETs a second that it serves from one folder before it has adapted, or 0 for no limit.
+    pub gets_a_second: f64,
 }
 
 /// A kind of fleet.
@@ -68,6 +70,12 @@ pub struct Target {
     pub vcpus: u32,
     /// A worker's public address for an hour.
     pub address_hour: f64,
+    /// A worker's disk.
+    pub disk_gb: f64,
+    /// How much of that is free.
+    pub free_disk_gb: f64,
+    /// A GB of the rest for an hour.
+    pub disk_gb_hour: f64,
     /// A million calls of a function.
     pub call_million: f64,
     /// A vCPU's seconds for one second of the machine that estimates.
@@ -82,12 +90,21 @@ pub struct Target {
     pub least_billed_seconds: f64,
     /// How long a worker lives on once no phase needs it.
     pub scale_in_seconds: f64,
+    /// How long it lives on after the job's end, if that is sooner.
+    pub stop_seconds: f64,
     /// How often a worker is taken away, and replaced.
     pub preemptions_an_hour: f64,
     /// The largest fleet.
     pub most_vcpus: u32,
     /// False for functions, which are billed only while they hold a task, and cannot download ahead.
     pub bills_idle: bool,
+}
+
+impl Target {
+    /// Whether its workers take their tasks from SQS.
+    pub(crate) fn has_queue(&self) -> bool {
+        self.cloud.as_deref() == Some("aws")
+    }
 }
 
 impl Default for Target {
@@ -100,6 +117,9 @@ impl Default for Target {
             gb_a_vcpu: 0.0,
             vcpus: 1,
             address_hour: 0.0,
+            disk_gb: 0.0,
+            free_disk_gb: 0.0,
+            disk_gb_hour: 0.0,
             call_million: 0.0,
             speed_factor: 1.0,
             start_seconds: 0.0,
@@ -107,6 +127,7 @@ impl Default for Target {
             launches_a_second: 1.0,
             least_billed_seconds: 0.0,
             scale_in_seconds: 0.0,
+            stop_seconds: LARGEST,
             preemptions_an_hour: 0.0,
             most_vcpus: 10_000,
             bills_idle: true,
@@ -125,6 +146,17 @@ pub enum Place {
     Web,
 }
 
+impl Place {
+    /// The cloud whose store a fleet of this kind finds it in.
+    pub(crate) fn cloud(self, target: &Target) -> Option<&str> {
+        match self {
+            Self::Disk => target.cloud.as_deref(),
+            Self::Cloud(cloud) => Some(cloud),
+            Self::Web => None,
+        }
+    }
+}
+
 impl Prices {
     /// The text of the built-in list.
     pub const BUILT_IN: &str = include_str!("../prices.toml");
@@ -132,6 +164,11 @@ impl Prices {
     pub const USUAL_TARGET: &str = "fargate-spot-arm";
     /// This machine.
     pub const LOCAL_TARGET: &str = "local";
+
+    /// The target that reads from a place with no egress, or else the usual one.
+    pub fn target_beside(input: Place) -> &'static str {
+        if input == Place::Cloud("google") { "google-batch-spot" } else { Self::USUAL_TARGET }
+    }
 
     /// The built-in list, with the keys that this TOML text changes or adds.
     pub fn with_overrides(text: &str) -> Result<Self, Error> {

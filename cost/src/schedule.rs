@@ -41,11 +41,14 @@ pub struct Schedule {
 
 impl Schedule {
     /// Runs the phases in order on up to `vcpus` vCPUs, each of which is taken to work alone.
-    pub fn new(workload: &Workload, target: &Target, vcpus: u32) -> Self {
+    ///
+    /// The input's store serves them `gets_a_second` in all.
+    pub fn new(workload: &Workload, target: &Target, vcpus: u32, gets_a_second: f64) -> Self {
         let fleet = Workers { target, size: vcpus.into() };
         let (mut now, mut ends, mut phase_seconds, mut busy_seconds) = (target.start_seconds, vec![], vec![], vec![]);
         for phase in &workload.phases {
-            let mean = target.task_seconds(phase);
+            let (tasks, throttled) = (phase.tasks as f64, phase.input.gets / gets_a_second);
+            let mean = target.task_seconds(phase).max(throttled * fleet.size.min(tasks) / tasks);
             let seconds = fleet.phase_seconds(phase, mean, now);
             let seconds = seconds + barrier_seconds(target, phase.tasks, seconds);
             now += seconds;
@@ -59,7 +62,8 @@ impl Schedule {
             let first_vcpu = worker - worker % f64::from(target.vcpus);
             let needed_until =
                 ends.iter().rfind(|&&(tasks, _)| tasks > first_vcpu).or(ends.first()).map_or(0.0, |end| end.1);
-            (needed_until + target.scale_in_seconds - fleet.launch_of(worker + 1.0)).max(target.least_billed_seconds)
+            let end = (needed_until + target.scale_in_seconds).min(now + target.stop_seconds);
+            (end - fleet.launch_of(worker + 1.0)).max(target.least_billed_seconds)
         };
         let billed_seconds = match target.bills_idle {
             true => (0..launched as u32).map(|worker| life(worker.into())).sum(),

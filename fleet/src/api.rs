@@ -1,4 +1,4 @@
-//! Three JSON calls, signed here: the SDK's crate for ECS alone takes minutes to compile.
+//! A few JSON calls, signed here: the SDK's crate for ECS alone takes minutes to compile.
 
 use std::time::SystemTime;
 
@@ -8,10 +8,11 @@ use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, si
 use aws_sigv4::sign::v4::SigningParams;
 use queue::SqsQueue;
 use serde_json::{Value, json};
+use store::object_store::client::HttpRequest;
 
 use crate::{Error, Quota, Result};
 
-type Cause = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// An account, in the region of one queue.
 pub struct Aws {
@@ -23,6 +24,10 @@ impl Aws {
     /// The account of `config`, in the queue's region.
     pub fn beside(queue: &SqsQueue, config: SdkConfig) -> Self {
         Self { region: queue.client().config().region().map(ToString::to_string).unwrap_or_default(), config }
+    }
+
+    pub(crate) fn in_region(&self, region: &str) -> Self {
+        Self { config: self.config.clone(), region: region.into() }
     }
 
     /// The region.
@@ -53,6 +58,10 @@ impl Aws {
         self.call(["ecs", "ECS", "AmazonEC2ContainerServiceV20141113"], action, body).await
     }
 
+    pub(crate) async fn ecr(&self, action: &'static str, body: Value) -> Result<Value> {
+        self.call(["api.ecr", "ECR", "AmazonEC2ContainerRegistry_V20150921"], action, body).await
+    }
+
     fn endpoint(&self, host: &str, variable: &str) -> String {
         let given = std::env::var(format!("AWS_ENDPOINT_URL_{variable}")).ok();
         let domain = if self.region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
@@ -67,7 +76,8 @@ impl Aws {
             let (url, target) = (self.endpoint(name, variable) + "/", format!("{prefix}.{action}"));
             let (headers, body) =
                 ([("content-type", "application/x-amz-json-1.1"), ("x-amz-target", &target)], body.to_string());
-            let params = SigningParams::builder().identity(&identity).region(&self.region).name(name);
+            let params = SigningParams::builder().identity(&identity).region(&self.region);
+            let params = params.name(name.trim_start_matches("api."));
             let params = params.time(SystemTime::now()).settings(SigningSettings::default()).build()?;
             let signable =
                 SignableRequest::new("POST", &url, headers.into_iter(), SignableBody::Bytes(body.as_bytes()));
@@ -77,8 +87,7 @@ impl Aws {
             let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
             let mut request = request.body(body.into())?;
             signature.apply_to_request_http1x(&mut request);
-            let (head, reply) = store::aws::client()?.execute(request).await?.into_parts();
-            let reply: Value = serde_json::from_slice(&reply.bytes().await?).unwrap_or_default();
+            let (head, reply) = json_reply(request).await?.into_parts();
             if head.status.is_success() {
                 return Ok(reply);
             }
@@ -86,8 +95,18 @@ impl Aws {
             let said = ["__type", "message", "Message"].iter().filter_map(|key| reply[key].as_str()?.lines().next());
             Err::<_, Cause>(format!("HTTP {} {}", head.status.as_u16(), said.collect::<Vec<_>>().join(": ")).into())
         };
-        send.await.map_err(|cause| Error::Call { action, cause: root_cause(&*cause) })
+        send.await.map_err(failed(action))
     }
+}
+
+/// Sends a request once. A body that is not JSON becomes null.
+pub(crate) async fn json_reply(request: HttpRequest) -> Result<http::Response<Value>, Cause> {
+    let (head, body) = store::aws::client()?.execute(request).await?.into_parts();
+    Ok(http::Response::from_parts(head, serde_json::from_slice(&body.bytes().await?).unwrap_or_default()))
+}
+
+pub(crate) fn failed(action: &'static str) -> impl Fn(Cause) -> Error {
+    move |cause| Error::Call { action, cause: root_cause(&*cause) }
 }
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {

@@ -1,6 +1,7 @@
 //! Whether a fleet can run a job, found before anything is written or spent.
 
-use store::Location;
+use store::{ErrorKind, Location, Store};
+use url::{Host, Url};
 
 use crate::{Error, Fleet, Result, Target};
 
@@ -20,25 +21,70 @@ pub struct Needs {
     pub index_seconds: f64,
 }
 
+fn is_in(place: &Location, folders: &[Location]) -> bool {
+    folders.iter().any(|folder| place.relative_to(folder).is_some())
+}
+
 impl Fleet {
     /// Refuses a job whose volume the workers cannot read, or whose folder they cannot write.
     pub fn check_access(&self, volume: &Location, out: &Location) -> Result<()> {
-        let is_in =
-            |place: &Location, folders: &[Location]| folders.iter().any(|folder| place.relative_to(folder).is_some());
-        let problem = if volume.local_path().is_some() {
-            format!("workers on AWS cannot read {volume}, which is on this machine; copy it to a bucket")
-        } else if volume.scheme() == "s3" && !is_in(volume, &self.inputs) && !is_in(volume, &self.outputs) {
-            format!("this queue's workers may not read {volume}; add it to the Terraform module's `inputs`")
-        } else if !is_in(out, &self.outputs) {
+        self.check_input(volume)?;
+        if !is_in(out, &self.outputs) {
             let allowed = self.outputs.iter().map(Location::to_string).collect::<Vec<_>>().join(", ");
-            format!(
+            return Err(Error::Unfit(format!(
                 "this queue's workers may not write {out}; name a folder within {allowed} with -o, or add one to the \
                  Terraform module's `outputs`"
-            )
-        } else {
-            return Ok(());
+            )));
+        }
+        Ok(())
+    }
+
+    /// Refuses a volume that needs this file, unless the workers can read it.
+    pub async fn check_file(&self, file: &Location) -> Result<()> {
+        self.check_input(file)?;
+        if file.scheme() == "gs"
+            && !self.has_keys_for(file)
+            && let Ok(store) = Store::open_as_stranger(file).await
+            && store.head("").await.is_err_and(|error| error.kind() == ErrorKind::Denied)
+        {
+            return Err(Error::Unfit(format!(
+                "{file} is private, and this queue's workers have no key for it; run them in Google Cloud, or add \
+                 GOOGLE_SERVICE_ACCOUNT_KEY to the Terraform module's `secrets`"
+            )));
+        }
+        Ok(())
+    }
+
+    fn has_keys_for(&self, place: &Location) -> bool {
+        self.keys.iter().any(|scheme| scheme == place.scheme())
+    }
+
+    fn check_input(&self, place: &Location) -> Result<()> {
+        let url = Url::parse(&format!("{}://{}", place.scheme(), place.host())).ok();
+        let is_private = |host: Host<&str>| match host {
+            Host::Domain(name) => !name.contains('.') || name.ends_with(".local") || name.ends_with(".internal"),
+            Host::Ipv4(address) => address.is_private() || address.is_loopback() || address.is_link_local(),
+            Host::Ipv6(_) => true,
         };
-        Err(Error::Unfit(problem))
+        let is_on_fargate = matches!(self.target, Target::Fargate { .. });
+        let is_reachable = url.is_some_and(|url| {
+            !url.host().is_some_and(is_private) && (!is_on_fargate || url.port_or_known_default() == Some(443))
+        });
+        Err(Error::Unfit(match place.scheme() {
+            "file" => format!("workers on AWS cannot read {place}, which is on this machine; copy it to a bucket"),
+            "s3" if !is_in(place, &self.inputs) && !is_in(place, &self.outputs) => {
+                format!("this queue's workers may not read {place}; add it to the Terraform module's `inputs`")
+            }
+            "az" if !self.has_keys_for(place) => format!(
+                "this queue's workers know no account for {place}; add AZURE_STORAGE_ACCOUNT_NAME to the Terraform \
+                 module's `environment`, and any key to its `secrets`"
+            ),
+            "http" | "https" if !is_reachable => format!(
+                "this queue's workers cannot reach {place}, since they reach only public hosts, and on Fargate only \
+                 port 443; serve it there, or copy it to a bucket"
+            ),
+            _ => return Ok(()),
+        }))
     }
 
     /// Refuses a job with a task that is too large or too long for a worker.
@@ -94,6 +140,12 @@ mod tests {
         assert!(check("s3://lab/volume", "s3://lab/volume/skeletons2").contains("`outputs`"));
         assert!(check("s3://lab/volume", "gs://results/a").contains("`outputs`"));
         assert!(check("volume", "s3://results/a").contains("on this machine"));
+        assert!(check("az://lab/volume", "s3://results/a").contains("AZURE_STORAGE_ACCOUNT_NAME"));
+        assert_eq!(check("http://lab.example/volume", "s3://results/a"), "");
+        for host in ["localhost:8000", "10.1.2.3", "nas.local"] {
+            let refusal = fleet.check_input(&Location::parse(&format!("https://{host}/volume")).unwrap());
+            assert!(refusal.unwrap_err().to_string().contains("cannot reach"), "{host}");
+        }
     }
 
     #[test]

@@ -1,14 +1,17 @@
-//! The AWS workers behind a queue: what they may touch, what fits in them, and waking them.
+//! The AWS workers behind a queue: what they may touch, what fits in them, and starting and stopping them.
 //!
 //! The Terraform module describes its fleet in the queue's tags, so a queue's address is all that a user gives.
 
 mod api;
 mod fit;
+mod image;
+mod protection;
 mod tags;
 
 pub use api::Aws;
 pub use fit::Needs;
-use serde_json::json;
+pub use protection::Protection;
+use serde_json::{Value, json};
 use store::Location;
 
 /// The result of anything done to a fleet.
@@ -41,6 +44,8 @@ pub enum Target {
         cluster: String,
         /// Its name.
         service: String,
+        /// The workers' image, unless the module is too old to say.
+        image: Option<String>,
     },
     /// A Lambda function, which the queue wakes by itself.
     Lambda {
@@ -58,8 +63,14 @@ pub struct Fleet {
     pub max_workers: u64,
     /// The threads of each.
     pub threads: u64,
-    memory_mib: u64,
-    disk_mib: u64,
+    /// Its memory.
+    pub memory_mib: u64,
+    /// Its disk.
+    pub disk_mib: u64,
+    /// Whether they are x86 machines, and not Arm.
+    pub is_x86: bool,
+    /// The schemes of the other clouds for which the module gives them variables.
+    keys: Vec<String>,
     inputs: Vec<Location>,
     outputs: Vec<Location>,
 }
@@ -77,24 +88,52 @@ pub struct Quota {
     pub needed: u64,
 }
 
+/// An ECS service at one moment.
+#[derive(Clone, Debug)]
+pub struct Service {
+    /// The workers that are asked for.
+    pub desired: u64,
+    /// Those that run.
+    pub running: u64,
+    /// The latest that ECS has said of it.
+    pub last_event: Option<String>,
+}
+
 impl Fleet {
-    /// Asks for enough workers for `threads`, within the cap, and never for fewer than are asked for already.
+    /// Its ECS service, or `None` on Lambda.
+    pub async fn service(&self, aws: &Aws) -> Result<Option<Service>> {
+        let Target::Fargate { cluster, service, .. } = &self.target else { return Ok(None) };
+        let action = "DescribeServices";
+        let found: Value = aws.ecs(action, json!({ "cluster": cluster, "services": [service] })).await?;
+        let (found, absent) = (&found["services"][0], format!("{cluster} has no service {service}"));
+        Ok(Some(Service {
+            desired: found["desiredCount"].as_u64().ok_or(Error::Call { action, cause: absent })?,
+            running: found["runningCount"].as_u64().unwrap_or(0),
+            last_event: found["events"][0]["message"].as_str().map(Into::into),
+        }))
+    }
+
+    /// Asks for this many workers, within the cap, and never for fewer than are asked for already.
     ///
     /// Returns how many are then asked for, or `None` on Lambda.
-    pub async fn wake(&self, aws: &Aws, threads: u64) -> Result<Option<u64>> {
-        let Target::Fargate { cluster, service } = &self.target else { return Ok(None) };
-        let wanted = threads.div_ceil(self.threads).clamp(1, self.max_workers);
-        let found = aws.ecs("DescribeServices", json!({ "cluster": cluster, "services": [service] })).await?;
-        let Some(current) = found["services"][0]["desiredCount"].as_u64() else {
-            return Err(Error::Call {
-                action: "DescribeServices",
-                cause: format!("{cluster} has no service {service}"),
-            });
+    pub async fn wake(&self, aws: &Aws, workers: u64) -> Result<Option<u64>> {
+        self.resize(aws, |desired| desired.max(workers.clamp(1, self.max_workers))).await
+    }
+
+    /// Asks for no worker. ECS lets those finish that have [`Protection`].
+    pub async fn stop(&self, aws: &Aws) -> Result<()> {
+        self.resize(aws, |_| 0).await.map(drop)
+    }
+
+    async fn resize(&self, aws: &Aws, size: impl Fn(u64) -> u64) -> Result<Option<u64>> {
+        let (Target::Fargate { cluster, service, .. }, Some(now)) = (&self.target, self.service(aws).await?) else {
+            return Ok(None);
         };
-        if current < wanted {
+        let wanted = size(now.desired);
+        if wanted != now.desired {
             aws.ecs("UpdateService", json!({ "cluster": cluster, "service": service, "desiredCount": wanted })).await?;
         }
-        Ok(Some(current.max(wanted)))
+        Ok(Some(wanted))
     }
 
     /// The limit that the fleet meets first.

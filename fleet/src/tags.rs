@@ -26,7 +26,11 @@ impl Fleet {
         }
         let target = match tag("target") {
             Some("fargate") => match tag("service").unwrap_or_default().split('/').collect::<Vec<_>>()[..] {
-                [_, cluster, service] => Target::Fargate { cluster: cluster.into(), service: service.into() },
+                [_, cluster, service] => Target::Fargate {
+                    cluster: cluster.into(),
+                    service: service.into(),
+                    image: tag("image").map(Into::into),
+                },
                 _ => return Err(bad("service")),
             },
             Some("lambda") => Target::Lambda { seconds: number("seconds")? },
@@ -38,6 +42,8 @@ impl Fleet {
             threads: number("threads")?,
             memory_mib: number("memory-mib")?,
             disk_mib: number("disk-mib")?,
+            is_x86: tag("architecture") == Some("x86_64"),
+            keys: tag("keys").unwrap_or_default().split_whitespace().map(Into::into).collect(),
             inputs: locations("input")?,
             outputs: locations("output")?,
         }))

@@ -74,7 +74,8 @@ spec:
   minReplicaCount: 0
   maxReplicaCount: 128
   pollingInterval: 15
-  cooldownPeriod: 120
+  # An idle worker revives a job that has lost its messages within four leases, and must live that long.
+  cooldownPeriod: 300
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:

@@ -39,13 +39,13 @@ pub(crate) fn check_budget(budget: Option<f64>) -> Result {
 }
 
 impl CostOptions {
-    /// Where and at what prices the job would run. `usual` is the target unless these options name one.
+    /// At what prices a job would run that reads from one place and writes to another. The target is that of these
+    /// options, or `usual`, or the one nearest to the input.
     pub(crate) fn scenario(
         &self,
-        usual: &str,
+        usual: Option<&str>,
         threads: usize,
-        input: &Location,
-        output: &Location,
+        [input, output]: [Place; 2],
     ) -> Result<Scenario> {
         check_budget(self.budget)?;
         check_positive("vcpus", self.vcpus.map(|vcpus| vcpus.get().into()), 1e6)?;
@@ -56,12 +56,11 @@ impl CostOptions {
         let text = self.prices.as_ref().map(std::fs::read_to_string).transpose().map_err(|cause| unusable(&cause))?;
         let mut prices = Prices::with_overrides(&text.unwrap_or_default()).map_err(|cause| unusable(&cause))?;
 
-        let target = self.target.clone().unwrap_or(usual.into());
+        let target = self.target.as_deref().or(usual).unwrap_or(Prices::target_beside(input)).to_owned();
         prices.target(&target)?;
         if let Some(factor) = self.speed_factor {
             prices.targets.entry(target.clone()).and_modify(|target| target.speed_factor = factor);
         }
-        let (input, output) = (place(input), place(output));
         Ok(Scenario { prices, target, vcpus: self.vcpus.map(NonZero::get), threads: threads as u32, input, output })
     }
 
@@ -89,7 +88,7 @@ impl CostOptions {
     }
 }
 
-fn place(location: &Location) -> Place {
+pub(crate) fn place(location: &Location) -> Place {
     let is_under = |domain: &str| format!(".{}", location.host()).ends_with(domain);
     match location.scheme() {
         _ if location.local_path().is_some() => Place::Disk,

@@ -1,5 +1,6 @@
 //! The `skeletons` key of a precomputed volume's `info`, by which viewers find the result.
 
+use merge::PROPERTIES_FOLDER;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use store::{Location, Store};
@@ -8,6 +9,8 @@ use volume::Format;
 use crate::{Error, Result, Spec};
 
 const KEY: &str = "skeletons";
+/// Neuroglancer reads a volume's own properties, but not those of the skeletons that it points at.
+const PROPERTIES_KEY: &str = "segment_properties";
 
 /// What became of the volume's `skeletons` key.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,11 +51,17 @@ pub(crate) async fn link(spec: &Spec, out: &Location, is_asked: bool) -> Result<
     let Some(key) = key_for(spec, out).ok().filter(|_| is_asked || is_usual) else {
         return Ok((Link::Untouched, None));
     };
+    let properties = format!("{key}/{PROPERTIES_FOLDER}");
+    let has_properties = Store::open(out).await?.head(&format!("{PROPERTIES_FOLDER}/info")).await?.is_some();
     let edit = edit_info(spec, out, |info, current| match current {
         Some(current) if spec.source.location.join(current) == *out => (Link::Set, None),
         Some(current) if !is_asked => (Link::PointsElsewhere(current.into()), None),
         _ => {
+            remove_properties_of(current, info);
             info.insert(KEY.into(), key.into());
+            if has_properties {
+                info.entry(PROPERTIES_KEY).or_insert(properties.into());
+            }
             (Link::Set, current.map(Into::into))
         }
     });
@@ -64,9 +73,21 @@ pub(crate) async fn link(spec: &Spec, out: &Location, is_asked: bool) -> Result<
 pub(crate) async fn unlink(spec: &Spec, out: &Location) {
     if key_for(spec, out).is_ok() {
         let unlink = |info: &mut Map<_, _>, current: Option<&str>| {
-            current.filter(|current| spec.source.location.join(current) == *out).map(|_| info.shift_remove(KEY))
+            if current.is_some_and(|current| spec.source.location.join(current) == *out) {
+                remove_properties_of(current, info);
+                info.shift_remove(KEY);
+            }
         };
         edit_info(spec, out, unlink).await.ok();
+    }
+}
+
+/// Removes the key for properties if they are those of these skeletons.
+fn remove_properties_of(skeletons: Option<&str>, info: &mut Map<String, Value>) {
+    if skeletons
+        .is_some_and(|key| info.get(PROPERTIES_KEY).is_some_and(|it| *it == format!("{key}/{PROPERTIES_FOLDER}")))
+    {
+        info.shift_remove(PROPERTIES_KEY);
     }
 }
 

@@ -102,6 +102,7 @@ fn soma_counts(spec: &Spec, result: &merge::Report) -> Option<SomaCounts> {
 pub(crate) async fn write(job: &Job, merger: &Merger) -> Result {
     let (folder, geometry) = (&job.folder, job.spec().forge.geometry);
     let gets_before = folder.out.counts().gets;
+    job.abort_uploads().await;
     let (totals, mut result, changes) = (input::totals(job).await?, merger.report().await?, job.changes().await?);
     let (link, replaced_link) = match changes.zip(job.spec().update) {
         Some((changes, update)) => {

@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 use std::collections::HashSet;
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use forge::{Earlier, Forge, Forged};
@@ -10,8 +11,9 @@ use machine::{MIB, Machine};
 use merge::Step;
 use parking_lot::Mutex;
 use store::Location;
-use tasks::{Phase, Seconds, State, Task};
+use tasks::{Phase, Progress, Seconds, State, Task};
 
+use crate::fleet_member::FleetMember;
 use crate::update::{Edit, Edits};
 use crate::{BUILD, Error, Job, Result, input, report};
 
@@ -24,6 +26,19 @@ const MOST_AHEAD: usize = 15;
 pub struct Runner {
     forge: Forge,
     pace: Mutex<Pace>,
+    /// How many tasks are running, and when the last one ended.
+    activity: Mutex<(usize, Option<Instant>)>,
+    pub(crate) member: Option<Arc<FleetMember>>,
+}
+
+/// Counts a task as running until it is dropped.
+struct Running<'a>(&'a Runner);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let mut activity = self.0.activity.lock();
+        *activity = (activity.0 - 1, Some(Instant::now()));
+    }
 }
 
 /// Running means over recent forge tasks.
@@ -38,7 +53,13 @@ struct Pace {
 impl Runner {
     /// Computes on this machine.
     pub fn new(machine: Machine) -> Self {
-        Self { forge: Forge::new(machine), pace: Mutex::default() }
+        Self { forge: Forge::new(machine), pace: Mutex::default(), activity: Mutex::default(), member: None }
+    }
+
+    /// Whether a task is running, or was that lately.
+    pub(crate) fn was_busy_within(&self, time: Duration) -> bool {
+        let (running, ended_at) = *self.activity.lock();
+        running > 0 || ended_at.is_some_and(|at| at.elapsed() < time)
     }
 
     async fn forge(&self, job: &Job, task: u32, earlier: Option<&Earlier>) -> Result<Forged> {
@@ -161,6 +182,8 @@ impl tasks::Runner for Runner {
     }
 
     async fn run(&self, job: &Job, task: Task) -> tasks::Result<Option<Seconds>> {
+        self.activity.lock().0 += 1;
+        let _running = Running(self);
         Ok(match cost::merge_step(task.phase) {
             Some(step) => self.run_merge(job, step, task.number).await?,
             None if task.phase == Phase::Forge => self.run_forge(job, task.number).await?,
@@ -171,12 +194,20 @@ impl tasks::Runner for Runner {
         })
     }
 
+    async fn advanced(&self, job: &Job, progress: &Progress) {
+        if let Some(member) = &self.member {
+            member.size_for(job, progress).await;
+        }
+    }
+
     /// Those that compute, and enough more to hide the wait for the network.
     fn capacity(&self) -> usize {
         let (machine, pace) = (&self.forge.machine, self.pace.lock());
         let computing = machine.at_once(pace.task_bytes.unwrap_or(MERGE_BYTES));
         // Thrice, since a task also waits for its message and its markers, and waits vary.
         let to_hide = (3.0 * computing as f64 * pace.waiting / pace.computing.max(1e-6)).ceil() as usize;
+        // More tasks would get no more from a store that is at its limit, and other workers could not have them.
+        let to_hide = if store::is_throttled() { to_hide.min(computing) } else { to_hide };
         let fit = (machine.download_memory / pace.download_bytes.max(1)) as usize;
         computing + to_hide.clamp(computing / 4, computing * MOST_AHEAD).min(fit).max(1)
     }

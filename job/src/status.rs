@@ -4,11 +4,13 @@ use cost::Account;
 use serde::Serialize;
 use tasks::{Failure, JobId, Outcome, Phase, Progress, Remaining, State, Time, Usage};
 
-use crate::{Job, Report, Result, report};
+use crate::{Job, Report, Result, SharedQueue, report};
 
 /// How many failures are named before "and N more".
 const MOST_NAMED: usize = 5;
 const MOST_FAILURES_SHOWN: usize = 100;
+/// A living worker reports every minute.
+const LONG_UNSEEN: std::time::Duration = std::time::Duration::from_secs(180);
 
 /// A job at one moment.
 #[derive(Clone, Debug, Serialize)]
@@ -23,6 +25,8 @@ pub struct Status {
     pub cause: Option<String>,
     /// The last fault of its own that stopped a worker, until the job is done.
     pub worker_error: Option<String>,
+    /// What is known of why it is not moving, if it is on a queue and no worker has reported for some minutes, or ever.
+    pub unserved: Vec<String>,
     /// Its queue, or `None` under `run`.
     pub queue: Option<String>,
     /// The phase that it is in, or ended in.
@@ -114,13 +118,23 @@ impl Job {
             Some(report) => report.cost.clone(),
             None => self.billing().await?.map(|billing| billing.account(&usage, age)),
         };
+        let is_unserved = end.is_none() && usage.last_seen.is_none_or(|at| at.elapsed() > LONG_UNSEEN);
+        let queue = last.and_then(|last| last.queue);
+        let unserved = match queue.as_deref().filter(|_| is_unserved) {
+            None => Vec::new(),
+            Some(address) => match SharedQueue::find(address).await {
+                Ok(queue) => queue.why_unserved().await,
+                Err(error) => vec![error.to_string()],
+            },
+        };
         Ok(Status {
             id: self.id(),
             created: self.folder.created,
             outcome,
             cause,
             worker_error: if report.is_none() { self.folder.worker_error().await? } else { None },
-            queue: last.and_then(|last| last.queue),
+            unserved,
+            queue,
             phase: progress.as_ref().map_or(Phase::Finish, |progress| progress.phase),
             tasks: progress.as_ref().map_or(1, |progress| progress.tasks),
             tasks_done: progress.as_ref().map_or(1, |progress| progress.done),

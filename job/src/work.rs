@@ -10,7 +10,7 @@ use store::Counts;
 use tasks::{Budget, Cleaned, Folder, Outcome, Phase, Progress};
 use volume::Volume;
 
-use crate::{Error, Job, Result, link, report, report::REPORT_FILE};
+use crate::{Error, Job, Result, link, objects::TABLES, report, report::REPORT_FILE};
 
 impl Job {
     /// Stops the job, and keeps what it has done. Returns how it has ended, which may have been earlier.
@@ -23,7 +23,20 @@ impl Job {
     /// It refuses while another job has yet to finish merging this one's fragments.
     pub async fn clean(&self, results: bool) -> Result<Cleaned> {
         self.refuse_while_merged().await?;
-        Ok(tasks::clean(self, results).await?)
+        let cleaned = tasks::clean(self, results).await?;
+        if !matches!(cleaned, Cleaned::Nothing) {
+            self.abort_uploads().await;
+        }
+        Ok(cleaned)
+    }
+
+    /// Deletes what killed processes have left of the only files that go up in parts: the index and a table's copy.
+    pub(crate) async fn abort_uploads(&self) {
+        let tables = self.spec().forge.mapping.is_some().then_some((&self.folder.kept_fragments, TABLES));
+        for (folder, start) in tables.into_iter().chain([(&self.folder.out, index::FILE_NAME)]) {
+            // It takes a right of its own, without which the result is whole all the same.
+            folder.abort_uploads(start).await.unwrap_or_else(|error| tracing::info!("{error}"));
+        }
     }
 
     /// The address of the queue that the job was last on, or `None` if it ran on one machine.

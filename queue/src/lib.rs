@@ -88,4 +88,9 @@ pub trait Queue: Send + Sync {
 
     /// Counts the messages.
     async fn counts(&self) -> Result<Backlog, Error>;
+
+    /// After how many receives the queue itself takes a message away, if it ever does.
+    async fn most_receives(&self) -> Result<Option<u32>, Error> {
+        Ok(None)
+    }
 }

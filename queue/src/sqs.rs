@@ -57,10 +57,14 @@ impl SqsQueue {
         &self.url
     }
 
+    async fn redrive_policy(&self) -> Result<serde_json::Value, Error> {
+        let [policy] = self.attributes([QueueAttributeName::RedrivePolicy]).await?;
+        Ok(serde_json::from_str(&policy.unwrap_or_default()).unwrap_or_default())
+    }
+
     /// The URL of the queue that the redrive policy names, if there is one.
     async fn dead_letter_url(&self) -> Result<Option<String>, Error> {
-        let [policy] = self.attributes([QueueAttributeName::RedrivePolicy]).await?;
-        let policy: serde_json::Value = serde_json::from_str(&policy.unwrap_or_default()).unwrap_or_default();
+        let policy = self.redrive_policy().await?;
         // A dead-letter queue is in the same account and region, so only the name differs.
         let name = policy["deadLetterTargetArn"].as_str().and_then(|arn| arn.rsplit(':').next());
         Ok(self.url.trim_end_matches('/').rsplit_once('/').zip(name).map(|((base, _), name)| format!("{base}/{name}")))
@@ -206,6 +210,11 @@ impl Queue for SqsQueue {
         let cause = "its answer holds no counts".into();
         let (visible, hidden) = visible.zip(hidden).ok_or(Error::Unavailable { queue: self.url.clone(), cause })?;
         Ok(Backlog { visible, hidden })
+    }
+
+    async fn most_receives(&self) -> Result<Option<u32>, Error> {
+        // SQS gives it as a number or as text.
+        Ok(self.redrive_policy().await?["maxReceiveCount"].to_string().trim_matches('"').parse().ok())
     }
 }
 

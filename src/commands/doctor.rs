@@ -108,7 +108,7 @@ async fn check_queue(findings: &mut Findings, address: &Address) -> Option<(Aws,
         return None;
     }
     let config = store::aws::config().await;
-    let cure = "run `aws configure` or `aws sso login`, or set AWS_PROFILE";
+    let cure = "run `aws login`, `aws configure` or `aws sso login`, or set AWS_PROFILE";
     findings.need("credentials", Aws::credentials(&config).await, cure)?;
     findings.ok("credentials", "found");
 
@@ -116,7 +116,9 @@ async fn check_queue(findings: &mut Findings, address: &Address) -> Option<(Aws,
     let queue = findings.need("queue", address.open_sqs(&config).await, &cure)?;
     let tags = findings.need("queue", queue.tags().await, &cure)?;
     let fleet = findings.need("queue", Fleet::from_tags(&tags), "")?;
-    findings.ok("queue", queue.url());
+    if findings.need("queue", job::check_redrive(&queue).await, "").is_some() {
+        findings.ok("queue", queue.url());
+    }
     Some((Aws::beside(&queue, config), fleet))
 }
 
@@ -168,8 +170,15 @@ async fn check_region(findings: &mut Findings, aws: &Aws, place: &Location, work
 }
 
 async fn check_fleet(findings: &mut Findings, aws: &Aws, fleet: &Fleet, plan: Option<&Plan>) {
-    if plan.and_then(|plan| findings.need("workers", job::check_fleet(fleet, plan), "")).is_some() {
+    if let Some(plan) = plan
+        && findings.need("workers", job::check_fleet(fleet, plan).await, "").is_some()
+    {
         findings.ok("workers", "they may read the input and write the output, and a task fits their memory");
+    }
+    match fleet.check_image(aws).await {
+        Ok(image) => image.into_iter().for_each(|image| findings.ok("image", format!("{image} exists"))),
+        Err(error @ fleet::Error::Unfit(_)) => findings.fault("image", error, ""),
+        Err(error) => findings.fault("image", error, &format!("check the module's `image`, or {ATTACH}")),
     }
     let quota = fleet.quota();
     let Some(allowed) = findings.need("quota", aws.allowed(&quota).await, ATTACH) else { return };

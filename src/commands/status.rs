@@ -53,14 +53,27 @@ impl Status {
 
 fn lines(job: &Job, status: &job::Status, in_full: bool) -> Vec<String> {
     let progress = status.progress.as_ref().map(summary::progress_line);
+    let unserved = status.unserved.iter().map(|cause| format!("  {cause}"));
     if !in_full {
-        return Vec::from_iter(progress);
+        return progress.into_iter().chain(unserved).collect();
     }
     let state = status.outcome.map_or("is unfinished".into(), |outcome| outcome.to_string());
     let mut lines = vec![format!("Job {} of {} {state}.", status.id, job.spec().source.location)];
     lines.extend(progress);
     lines.extend(status.causes().iter().map(|line| format!("  {line}")));
     lines.extend(status.worker_error.iter().map(|error| format!("A worker stopped: {error}")));
+    if status.outcome.is_none() {
+        let ago = |at: tasks::Time| duration(at.elapsed().as_secs_f64());
+        let last_error = status.usage.last_error.iter();
+        lines.extend(
+            last_error.map(|error| format!("A worker tried again {} ago, after: {}", ago(error.at), error.cause)),
+        );
+        lines.push(match status.usage.last_seen {
+            Some(at) => format!("A worker last reported {} ago.", ago(at)),
+            None => "No worker has reported yet.".into(),
+        });
+        lines.extend(unserved);
+    }
     lines.extend(status.report.iter().flat_map(|report| summary::result_lines(job, report)));
 
     let usage = &status.usage;

@@ -30,14 +30,15 @@ pub struct Work {
     #[arg(long, conflicts_with_all = ["job", "exit_when_done"])]
     lambda: bool,
     /// The skeleton folder of a job from `prepare`, to run one part of in place of a queue
-    #[arg(long, value_name = "OUT", requires = "phase", help_heading = "With no queue")]
+    #[arg(long, value_name = "OUT", help_heading = "With no queue")]
     job: Option<String>,
-    /// In order: forge, plan, regroup, collate, merge, spatial, publish, index, finish
+    /// In order: forge, plan, regroup, collate, merge, spatial, publish, index, finish [default: each in turn, waiting
+    /// for the other parts]
     #[arg(long, value_name = "P", requires = "job", help_heading = "With no queue")]
     phase: Option<Phase>,
-    /// Which of N equal shares of the phase, counting from 0
-    #[arg(long, value_name = "I/N", default_value = "0/1", requires = "job", help_heading = "With no queue")]
-    part: Part,
+    /// Which of N equal shares of the phase, counting from 0 [default: 0/1, or with no --phase on Google Batch, its task]
+    #[arg(long, value_name = "I/N", requires = "job", help_heading = "With no queue")]
+    part: Option<Part>,
     #[command(flatten)]
     machine: MachineFlags,
 }
@@ -46,21 +47,23 @@ impl Work {
     pub(super) async fn run(self) -> Result {
         let mut signal = Box::pin(signals::listen()?);
         let (client, lease) = (self.machine.client(), Duration::from_secs(self.lease_sec));
-        if let Some((out, phase)) = self.job.as_deref().zip(self.phase) {
+        if let Some(out) = &self.job {
+            let batch = ["BATCH_TASK_INDEX", "BATCH_TASK_COUNT"].map(|name| std::env::var(name).unwrap_or_default());
+            let part =
+                self.part.or(batch.join("/").parse().ok().filter(|_| self.phase.is_none())).unwrap_or(Part::WHOLE);
             let job = Job::open(&Location::parse(out)?).await?.into();
             return tokio::select! {
-                result = client.run_part(&job, phase, self.part, lease) => Ok(result?),
+                result = client.run_part(&job, self.phase, part, lease) => Ok(result?),
                 signal = signal => anyhow::bail!(Interrupted(signal)),
             };
         }
         let address: Address = self.queue.as_deref().unwrap_or_default().parse()?;
-        let queue = tokio::select! {
-            queue = address.open(store::aws::config()) => queue?,
-            _ = &mut signal => return Ok(()),
-        };
         let options =
             WorkerOptions { lease, exit_when_done: self.exit_when_done, shared_queue: Some(address.to_string()) };
-        let worker = client.worker(queue, options)?;
+        let worker = tokio::select! {
+            worker = async { client.worker(address.open(store::aws::config()).await?, options).await } => worker?,
+            _ = &mut signal => return Ok(()),
+        };
         if self.lambda {
             return tokio::select! {
                 result = crate::lambda::serve(&worker) => result,

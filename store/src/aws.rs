@@ -1,5 +1,6 @@
 //! Amazon S3 and its clones, with credentials from wherever the AWS command line would find them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -7,6 +8,8 @@ use aws_config::{BehaviorVersion, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, error::CredentialsError};
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use aws_smithy_http_client::{Connector, proxy::ProxyConfig};
+use aws_smithy_runtime_api::client::http::{SharedHttpConnector, http_client_fn};
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
 use object_store::client::{HttpClient, HttpConnector, HttpRequestBody};
 use tokio::sync::Mutex;
@@ -18,9 +21,19 @@ use crate::{Error, ErrorKind, Location, Result};
 /// Credentials are renewed this long before they expire.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(300);
 
-/// The standard AWS settings (environment, profiles, SSO, container and instance roles), for any AWS client.
+/// The standard AWS settings (environment, profiles, `aws login`, SSO, container and instance roles), for any AWS client.
 pub async fn config() -> SdkConfig {
-    let client = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring)).build_https();
+    // The SDK's usual way to make a client takes no proxy. Each has its own connections, so they are kept.
+    let made = parking_lot::Mutex::new(HashMap::new());
+    let client = http_client_fn(move |settings, runtime| {
+        let connect = || {
+            let mut builder = Connector::builder().connector_settings(settings.clone());
+            builder.set_sleep_impl(runtime.sleep_impl());
+            let builder = builder.proxy_config(ProxyConfig::from_env());
+            SharedHttpConnector::new(builder.tls_provider(Provider::Rustls(CryptoMode::Ring)).build())
+        };
+        made.lock().entry((settings.connect_timeout(), settings.read_timeout())).or_insert_with(connect).clone()
+    });
     aws_config::defaults(BehaviorVersion::latest()).http_client(client).load().await
 }
 

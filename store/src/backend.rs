@@ -21,7 +21,7 @@ pub(crate) fn mount(objects: Arc<dyn ObjectStore>) -> Location {
     Location { scheme: Scheme::Memory, host: (mounted.len() - 1).to_string(), path: String::new() }
 }
 
-pub(crate) async fn connect(location: &Location) -> Result<(Arc<dyn ObjectStore>, Path)> {
+pub(crate) async fn connect(location: &Location, may_sign_in: bool) -> Result<(Arc<dyn ObjectStore>, Path)> {
     let prefix = Path::parse(&location.path).map_err(|error| Error::from_store("use", location, &error.into()))?;
     let objects: Arc<dyn ObjectStore> = match location.scheme {
         // A task counts as done once its output exists, so a crash must not leave a name without its bytes.
@@ -32,7 +32,11 @@ pub(crate) async fn connect(location: &Location) -> Result<(Arc<dyn ObjectStore>
             found.ok_or_else(|| Error::new(ErrorKind::NotFound, "open", location, "it is not in this process"))?
         }
         Scheme::S3 => Arc::new(aws::bucket(location).await?.0),
-        Scheme::Google => Arc::new(google(location).0.build().map_err(Error::misconfigured(location))?),
+        Scheme::Google => {
+            let (builder, is_signed) = google(location);
+            let builder = builder.with_skip_signature(!(is_signed && may_sign_in));
+            Arc::new(builder.build().map_err(Error::misconfigured(location))?)
+        }
         Scheme::Azure => Arc::new(azure(location).build().map_err(Error::misconfigured(location))?),
         Scheme::Http | Scheme::Https => {
             let builder = HttpBuilder::new().with_url(format!("{}://{}", location.scheme(), location.host));
@@ -43,7 +47,7 @@ pub(crate) async fn connect(location: &Location) -> Result<(Arc<dyn ObjectStore>
     Ok((objects, prefix))
 }
 
-/// Signs requests only where there are credentials to be had, so that public buckets need none, and says whether it does.
+/// Also says whether there are credentials to be had. Without them requests go unsigned, as public buckets allow.
 pub(crate) fn google(location: &Location) -> (GoogleCloudStorageBuilder, bool) {
     use GoogleConfigKey::{ApplicationCredentials, ServiceAccount, ServiceAccountKey};
     let mut builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(&location.host);
@@ -60,9 +64,6 @@ pub(crate) fn google(location: &Location) -> (GoogleCloudStorageBuilder, bool) {
         builder = builder.with_base_url(emulator.trim_end_matches('/'));
     }
     let is_signed = emulator.is_err() && (has_key || is_on_google);
-    if !is_signed {
-        builder = builder.with_skip_signature(true);
-    }
     (builder.with_http_connector(Transport).with_retry(transport::retries()), is_signed)
 }
 

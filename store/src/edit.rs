@@ -2,14 +2,11 @@
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::time::Duration;
 
 use bytes::Bytes;
-use object_store::client::{HttpRequest, HttpRequestBody};
-use object_store::{Attribute, GetOptions, PutMode, PutOptions, UpdateVersion, aws::AwsAuthorizer, signer::Signer};
+use object_store::{Attribute, GetOptions, PutMode, PutOptions, UpdateVersion};
 
-use crate::location::Scheme;
-use crate::{Error, ErrorKind, Result, Store, aws, backend};
+use crate::{Error, ErrorKind, Result, Store};
 
 impl Store {
     /// Replaces an object that still holds `before`, and keeps its headers, or on disk its permissions.
@@ -39,56 +36,6 @@ impl Store {
             written => written.map(drop).map_err(|cause| self.error("change", key, cause)),
         }
     }
-
-    /// Who may use an object, as its store words it, or `None` where objects have no such list of their own.
-    ///
-    /// A write resets it, so an object keeps its access only if it has the list that a new object gets.
-    pub async fn access_list(&self, key: &str) -> Result<Option<Bytes>> {
-        let refuse =
-            |kind, cause: &dyn std::fmt::Display| Error::new(kind, "read the ACL of", self.location.join(key), cause);
-        let Some(request) = self.access_request(key).await? else { return Ok(None) };
-        let client = aws::client().map_err(|cause| self.error("read", key, cause))?;
-        let response = client.execute(request).await.map_err(|cause| refuse(ErrorKind::Transient, &cause))?;
-        self.counter.add(|counts| counts.gets += 1);
-        match response.status().as_u16() {
-            200 => response.into_body().bytes().await.map(Some).map_err(|cause| refuse(ErrorKind::Transient, &cause)),
-            // The bucket has uniform access, or the server has no such lists.
-            400 | 405 | 501 => Ok(None),
-            429 | 500.. => Err(refuse(ErrorKind::Transient, &response.status())),
-            _ => Err(refuse(ErrorKind::Permanent, &response.status())),
-        }
-    }
-
-    async fn access_request(&self, key: &str) -> Result<Option<HttpRequest>> {
-        let (path, failed) = (self.path(key)?, |cause| self.error("read", key, cause));
-        let get = |mut url: url::Url| {
-            url.set_query(Some("acl"));
-            http::Request::get(url.as_str())
-        };
-        let built = |request: http::request::Builder| {
-            request
-                .body(HttpRequestBody::empty())
-                .map_err(|cause| Error::new(ErrorKind::Permanent, "use", &path, cause))
-        };
-        if self.location.scheme == Scheme::S3
-            && let (bucket, Some(region)) = aws::bucket(&self.location).await?
-        {
-            let url = bucket.signed_url(http::Method::GET, &path, Duration::from_secs(60)).await.map_err(failed)?;
-            let (credential, mut request) =
-                (bucket.credentials().get_credential().await.map_err(failed)?, built(get(url))?);
-            AwsAuthorizer::new(&credential, "s3", &region).try_authorize(&mut request, None).map_err(failed)?;
-            return Ok(Some(request));
-        }
-        if self.location.scheme == Scheme::Google
-            && let (builder, true) = backend::google(&self.location)
-        {
-            let token = builder.build().map_err(failed)?.credentials().get_credential().await.map_err(failed)?;
-            let mut url: url::Url = "https://storage.googleapis.com".parse().expect("it is a URL");
-            url.path_segments_mut().expect("it has a path").push(&self.location.host).extend(path.as_ref().split('/'));
-            return built(get(url).header("authorization", format!("Bearer {}", token.bearer))).map(Some);
-        }
-        Ok(None)
-    }
 }
 
 /// False if the file no longer holds `before`.
@@ -99,7 +46,10 @@ fn replace_file(path: &Path, before: &[u8], after: &[u8]) -> io::Result<bool> {
     // Opening it for writing fails for a file that its owner has made read-only.
     let old = std::fs::File::options().write(true).open(&path)?;
     old.lock().ok();
-    let (metadata, mut new) = (old.metadata()?, tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?);
+    // Named as every other unfinished write is, so that no listing shows it and a job's end removes it after a kill.
+    let name = format!("{}#{}", path.file_name().unwrap_or_default().display(), fastrand::u64(..));
+    let new = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(path.parent().unwrap_or(&path));
+    let (metadata, mut new) = (old.metadata()?, new?);
     new.write_all(after)?;
     // Only root may give a file away, but its group decides who else reads it.
     fchown(&new, Some(metadata.uid()), None).ok();

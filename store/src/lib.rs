@@ -12,6 +12,8 @@ mod error;
 mod location;
 mod ranges;
 mod read;
+mod signed;
+mod throttle;
 mod transport;
 mod versions;
 mod write;
@@ -28,6 +30,7 @@ pub use object_store;
 use object_store::{ObjectStore, path::Path};
 pub use ranges::{Extent, Joined};
 pub use read::{Entry, Listing, Object, Slice};
+pub use throttle::is_throttled;
 pub use transport::install_tls;
 pub use versions::{Version, stable_hash};
 
@@ -44,7 +47,16 @@ pub struct Store {
 impl Store {
     /// Opens a folder, which need not exist yet. Nothing is written.
     pub async fn open(location: &Location) -> Result<Self> {
-        let (objects, prefix) = backend::connect(location).await?;
+        Self::connect(location, true).await
+    }
+
+    /// Opens a folder in Google Cloud as someone with no credentials would. Any other is opened as usual.
+    pub async fn open_as_stranger(location: &Location) -> Result<Self> {
+        Self::connect(location, false).await
+    }
+
+    async fn connect(location: &Location, may_sign_in: bool) -> Result<Self> {
+        let (objects, prefix) = backend::connect(location, may_sign_in).await?;
         Ok(Self { objects, prefix, location: location.clone(), counter: Arc::default(), seen: None })
     }
 

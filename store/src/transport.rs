@@ -3,22 +3,31 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use futures::TryStreamExt;
-use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, RANGE};
+use futures::{StreamExt, TryStreamExt};
+use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, RANGE, RETRY_AFTER};
 use http::{HeaderValue, Method, StatusCode};
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
 };
 use object_store::{ClientOptions, RetryConfig};
+use tokio::sync::OnceCell;
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::ErrorKind;
 use crate::error::Refusal;
+use crate::throttle::LIMIT;
 
 /// The most bytes to take into memory when their number is not known beforehand.
 pub(crate) const LARGEST_BODY: usize = 1 << 31;
-/// How long a download may take to start, and how long any transfer may then stall.
-const FIRST_BYTE: Duration = Duration::from_secs(60);
-const STALL: Duration = Duration::from_secs(300);
+/// How long a download may go without a byte, before it is taken up again on a new connection.
+const STALL: Duration = Duration::from_secs(30);
+/// An upload shows no progress, so it gets the time that it would take at this many bytes a second. A connection that
+/// has died is noticed far sooner, by TCP.
+const SLOWEST_UPLOAD: f64 = 16e3;
+/// A request that is turned down as one too many is sent again for this long while others are served, and for this
+/// long once none is.
+const PATIENCE: [Duration; 2] = [Duration::from_secs(600), Duration::from_secs(15)];
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// Marks a request whose sender undoes `Content-Encoding`. Unless told so, Google unzips objects on their way out.
 #[derive(Clone)]
@@ -28,9 +37,14 @@ pub(crate) struct AcceptsCompressed;
 pub(crate) struct Transport;
 
 #[derive(Debug)]
-struct Client(HttpClient);
+struct Client {
+    reader: HttpClient,
+    /// It has no limit on waiting for a reply, since that would limit the whole upload. It is made when it is needed.
+    writer: OnceCell<HttpClient>,
+    options: ClientOptions,
+}
 
-/// A few seconds' worth. Longer trouble is reported as transient, and the task is tried again.
+/// For faults other than too many requests: a few seconds' worth. Longer trouble is reported as transient, and the task is tried again.
 pub(crate) fn retries() -> RetryConfig {
     RetryConfig { max_retries: 6, ..Default::default() }
 }
@@ -45,27 +59,69 @@ pub fn install_tls() {
 pub(crate) fn prepared(options: &ClientOptions) -> ClientOptions {
     install_tls();
     // Plain HTTP is used only where a URL or an endpoint asks for it.
-    options.clone().with_allow_http(true).with_timeout_disabled().with_read_timeout(STALL)
+    options.clone().with_allow_http(true).with_timeout_disabled()
 }
 
 impl HttpConnector for Transport {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        Ok(HttpClient::new(Client(ReqwestConnector::default().connect(&prepared(options))?)))
+        let options = prepared(options);
+        let reader = ReqwestConnector::default().connect(&options.clone().with_read_timeout(STALL))?;
+        Ok(HttpClient::new(Client { reader, writer: OnceCell::new(), options }))
+    }
+}
+
+fn is_read(request: &HttpRequest) -> bool {
+    [Method::GET, Method::HEAD].contains(request.method())
+}
+
+impl Client {
+    async fn send_once(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        if is_read(&request) {
+            return self.reader.execute(request).await;
+        }
+        let writer = self.writer.get_or_try_init(async || ReqwestConnector::default().connect(&self.options)).await;
+        let writer = writer.map_err(|cause| HttpError::new(HttpErrorKind::Unknown, cause))?;
+        let time = 2 * STALL + Duration::from_secs_f64(request.body().content_length() as f64 / SLOWEST_UPLOAD);
+        timeout(time, writer.execute(request)).await.map_err(|cause| HttpError::new(HttpErrorKind::Timeout, cause))?
+    }
+
+    /// Sends a request within the process's limit, and again for as long as the server says that there are too many.
+    async fn send(&self, request: &HttpRequest) -> Result<HttpResponse, HttpError> {
+        let (started, mut pause) = (Instant::now(), Duration::from_millis(40));
+        loop {
+            LIMIT.wait_for_turn().await;
+            let response = self.send_once(request.clone()).await.inspect_err(|error| {
+                if error.kind() == HttpErrorKind::Timeout {
+                    tracing::warn!("{} does not answer", request.uri().host().unwrap_or_default());
+                }
+            })?;
+            let status = response.status();
+            let is_refused = [StatusCode::SERVICE_UNAVAILABLE, StatusCode::TOO_MANY_REQUESTS].contains(&status);
+            LIMIT.note(is_refused);
+            if !is_refused {
+                return unless_refused(response).await;
+            } else if started.elapsed() > PATIENCE[usize::from(!LIMIT.has_served_within(PATIENCE[1]))] {
+                return Err(refuse(ErrorKind::Transient, format!("the server keeps answering {status}")));
+            }
+            let asked = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            // Reading the reply frees its connection for the next request.
+            response.into_body().bytes_stream().take(16).count().await;
+            sleep(asked.map_or(pause.mul_f64(0.5 + fastrand::f64()), Duration::from_secs).min(STALL)).await;
+            pause = (2 * pause).min(LONGEST_PAUSE);
+        }
     }
 }
 
 #[async_trait::async_trait]
 impl HttpService for Client {
     async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        if ![Method::GET, Method::HEAD].contains(request.method()) {
-            return unless_refused(self.0.execute(request).await?).await;
+        if !is_read(&request) {
+            return self.send(&request).await;
         }
         if request.extensions().get::<AcceptsCompressed>().is_some() {
             request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip, br, zstd"));
         }
-        let response = tokio::time::timeout(FIRST_BYTE, self.0.execute(request.clone())).await;
-        let response =
-            unless_refused(response.map_err(|cause| HttpError::new(HttpErrorKind::Timeout, cause))??).await?;
+        let response = self.send(&request).await?;
         let range = request.headers().get(RANGE).and_then(|range| range.to_str().ok()?.strip_prefix("bytes="));
         let range = range.filter(|_| response.status() == StatusCode::OK);
         if !response.status().is_success() || (range.is_none() && response.headers().contains_key(CONTENT_LENGTH)) {
@@ -117,7 +173,7 @@ async fn cut(response: HttpResponse, range: Option<&str>) -> Result<HttpResponse
 async fn unless_refused(response: HttpResponse) -> Result<HttpResponse, HttpError> {
     let status = response.status();
     if !(status.is_client_error() || status == StatusCode::NOT_IMPLEMENTED)
-        || [408, 409, 412, 429].contains(&status.as_u16())
+        || [408, 409, 412].contains(&status.as_u16())
     {
         return Ok(response);
     }

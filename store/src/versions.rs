@@ -8,7 +8,7 @@ use object_store::{ObjectMeta, path::Path};
 use parking_lot::Mutex;
 
 use crate::location::Scheme;
-use crate::{Result, Store};
+use crate::{Location, Result, Store};
 
 /// The keys that one LIST request returns.
 pub(crate) const PAGE: usize = 1000;
@@ -41,6 +41,14 @@ impl Store {
     /// The version that an object had when it was first asked for, or `None` if none was noted.
     pub fn version_seen(&self, key: &str) -> Option<Version> {
         self.seen.as_ref()?.lock().get(&self.path(key).ok()?).copied()
+    }
+
+    /// The objects that were asked for and exist, sorted.
+    pub fn objects_found(&self) -> Vec<Location> {
+        let seen = self.seen.iter().flat_map(|seen| seen.lock().clone());
+        let mut found: Vec<_> = seen.filter(|seen| seen.1 != Version::Absent).map(|seen| seen.0).collect();
+        found.sort_unstable();
+        found.into_iter().map(|path| Location { path: path.into(), ..self.location.clone() }).collect()
     }
 
     pub(crate) fn note_version(&self, path: Path, found: Option<&ObjectMeta>) {

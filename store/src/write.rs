@@ -4,9 +4,10 @@ use std::path::Path;
 
 use bytes::Bytes;
 use futures::StreamExt;
-use object_store::{Attribute, Attributes, ObjectStoreExt, PutMode, PutOptions, WriteMultipart};
+use object_store::{Attribute, Attributes, PutMode, PutOptions, WriteMultipart};
 use tokio::io::AsyncReadExt;
 
+use crate::location::Scheme;
 use crate::{Error, Result, Store};
 
 /// The keys that one DELETE request takes.
@@ -42,7 +43,8 @@ impl Store {
         }
         let part_size = SMALLEST_PART.max(size.div_ceil(MOST_PARTS));
         let mut source = tokio::fs::File::open(file).await.map_err(unreadable)?;
-        let upload = self.objects.put_multipart(&self.path_to("write", key)?).await.map_err(unwritable)?;
+        let (path, headers) = (self.path_to("write", key)?, self.headers_of(key));
+        let upload = self.objects.put_multipart_opts(&path, headers.into()).await.map_err(unwritable)?;
         let mut upload = WriteMultipart::new_with_chunk_size(upload, part_size as usize);
         let copied = async {
             loop {
@@ -86,12 +88,20 @@ impl Store {
             counts.puts += 1;
             counts.bytes_written += bytes.len() as u64;
         });
+        let options = PutOptions { mode, attributes: self.headers_of(key), ..Default::default() };
+        Ok(self.objects.put_opts(&self.path_to("write", key)?, bytes.into(), options).await.map(drop))
+    }
+
+    fn headers_of(&self, key: &str) -> Attributes {
         let mut attributes = Attributes::new();
         let is_json = key.rsplit('/').next() == Some("info") || key.ends_with(".json");
         if is_json && self.location.local_path().is_none() {
             attributes.insert(Attribute::ContentType, "application/json".into());
         }
-        let options = PutOptions { mode, attributes, ..Default::default() };
-        Ok(self.objects.put_opts(&self.path_to("write", key)?, bytes.into(), options).await.map(drop))
+        // Unless told so, Google serves a public object from its cache for an hour after it has changed.
+        if self.location.scheme == Scheme::Google {
+            attributes.insert(Attribute::CacheControl, "no-cache".into());
+        }
+        attributes
     }
 }

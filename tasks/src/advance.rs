@@ -1,15 +1,18 @@
 //! Moves a job from phase to phase. Whoever holds the job's `advance` message does this, so there is no coordinator.
 
-use std::time::Duration;
+use std::{future::ready, time::Duration};
 
+use futures::{StreamExt, TryStreamExt, stream};
 use queue::Queue;
 
 use crate::message::Message;
+use crate::state::READS_IN_FLIGHT;
 use crate::{
     Error, Folder, Job, Outcome, Progress, Remaining, Result, State, Task, Time, end, read_json, tidy_if_ended, to_json,
 };
 
-const ALIVE: &str = "alive.json";
+/// In `work/`: a heartbeat for each worker with a slow task. Google Cloud allows one write a second to a file.
+const ALIVE: &str = "alive";
 /// How many messages are in memory at once.
 const SEND_BATCH: usize = 100_000;
 
@@ -95,9 +98,7 @@ impl Advance<'_> {
         }
         let (now, patience) = (progress.checked_at, lease.saturating_add(lease / 2));
         progress.stalled_at = last.stalled_at.or(Some(now));
-        if last.stalled_at.is_some_and(|stalled_at| now.since(stalled_at) > patience)
-            && read_json(&folder.work, ALIVE).await?.is_none_or(|until: Time| until < now)
-        {
+        if last.stalled_at.is_some_and(|stalled_at| now.since(stalled_at) > patience) && !has_heartbeat(folder).await? {
             tracing::warn!(job = %folder.id, tasks = pending.len(), "sending lost tasks again");
             self.send(folder, pending).await?;
             progress.stalled_at = None;
@@ -113,7 +114,14 @@ impl Advance<'_> {
     }
 }
 
-/// Says that a task is running under this lease, so that a slow task is not taken for a lost one.
-pub(crate) async fn write_heartbeat(folder: &Folder, lease: Duration) -> Result<()> {
-    Ok(folder.work.put(ALIVE, to_json(&(Time::now() + lease * 2))).await?)
+/// Says for two leases that a worker is running a task, so that a slow task is not taken for a lost one.
+pub(crate) async fn write_heartbeat(folder: &Folder, worker: &str, lease: Duration) -> Result<()> {
+    Ok(folder.work.put(&format!("{ALIVE}/{worker}.json"), to_json(&(Time::now() + lease * 2))).await?)
+}
+
+/// Whether any worker's heartbeat still holds.
+pub(crate) async fn has_heartbeat(folder: &Folder) -> Result<bool> {
+    let (now, files) = (Time::now(), folder.work.list(ALIVE).await?);
+    let read = |file: store::Entry| async move { read_json::<Time>(&folder.work, &file.key).await };
+    stream::iter(files).map(read).buffer_unordered(READS_IN_FLIGHT).try_any(|until| ready(until >= Some(now))).await
 }

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use store::{Counts, Location};
 
-use crate::{Folder, Phase, Result, Seconds, Task, Usage};
+use crate::{Folder, Phase, Progress, Result, Seconds, Task, Usage};
 
 /// Says why a job that has used this much must stop, if it must.
 pub type Budget = Box<dyn Fn(&Usage) -> Option<String> + Send + Sync>;
@@ -50,6 +50,9 @@ pub trait Runner: Send + Sync + 'static {
 
     /// Runs a task and returns its times, or `None` if there was nothing to do. Dropping the future cancels it.
     async fn run(&self, job: &Self::Job, task: Task) -> Result<Option<Seconds>>;
+
+    /// Is told of each look that this worker takes at an open job, after which what is due is on the queue.
+    async fn advanced(&self, _: &Self::Job, _: &Progress) {}
 
     /// How many tasks a worker should hold at once.
     fn capacity(&self) -> usize;

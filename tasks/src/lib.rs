@@ -28,5 +28,5 @@ pub use job::{Budget, Job, Runner};
 pub use phase::{Outcome, Phase, Task};
 pub use progress::{Progress, Remaining};
 pub use state::{End, Failure, State};
-pub use usage::{Seconds, Slow, Usage};
-pub use worker::{Part, Verdict, Worker, WorkerOptions};
+pub use usage::{LastError, Seconds, Slow, Usage};
+pub use worker::{Part, RECEIVES_NEEDED, Verdict, Worker, WorkerOptions};

@@ -45,8 +45,12 @@ impl Progress {
     /// Tasks a second since the phase was sent, and the seconds that the rest will take at that rate.
     pub fn rate_and_eta(&self) -> Option<(f64, f64)> {
         let rate = f64::from(self.done.saturating_sub(self.done_when_sent)) / self.sent_at.elapsed().as_secs_f64();
-        let left = self.tasks.saturating_sub(self.done).saturating_sub(self.failed);
-        rate.is_normal().then(|| (rate, f64::from(left) / rate))
+        rate.is_normal().then(|| (rate, f64::from(self.tasks_left()) / rate))
+    }
+
+    /// The phase's tasks that have yet to run.
+    pub fn tasks_left(&self) -> u32 {
+        self.tasks.saturating_sub(self.done).saturating_sub(self.failed)
     }
 
     /// Measures the rate from where an earlier look at the same phase did.

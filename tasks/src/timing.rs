@@ -13,6 +13,8 @@ pub const LONG_WAIT: Duration = Duration::from_secs(20);
 pub const LONG_IDLE: Duration = Duration::from_secs(60);
 /// A task that writes the result looks this often for the job's end.
 pub const WATCH_INTERVAL: Duration = Duration::from_secs(2);
+/// With no queue, all the parts that wait together look at their job at most this often.
+pub const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The time until the next look at a phase. A look costs a request for each thousand tasks, and is less urgent in a
 /// phase that has run long.

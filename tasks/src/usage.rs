@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use store::Counts;
 
-use crate::{Folder, Result, Task, read_json, state::READS_IN_FLIGHT, to_json};
+use crate::{Folder, Result, Task, Time, read_json, state::READS_IN_FLIGHT, to_json};
 
 const FOLDER: &str = "usage";
 const SLOWEST_KEPT: usize = 5;
@@ -49,6 +49,15 @@ pub struct Slow {
     pub seconds: f64,
 }
 
+/// An error after which a worker tried again.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct LastError {
+    /// When.
+    pub at: Time,
+    /// What it said.
+    pub cause: String,
+}
+
 /// What workers have spent on a job. One that is killed leaves out up to its last minute.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -67,6 +76,10 @@ pub struct Usage {
     pub input: Counts,
     /// Requests for the skeleton folder.
     pub output: Counts,
+    /// When any of them last wrote its ledger, which a living one does every minute.
+    pub last_seen: Option<Time>,
+    /// The latest error that any of them tried again after.
+    pub last_error: Option<LastError>,
 }
 
 impl Usage {
@@ -110,6 +123,8 @@ impl AddAssign for Usage {
         self.seconds += other.seconds;
         self.input += other.input;
         self.output += other.output;
+        self.last_seen = self.last_seen.max(other.last_seen);
+        self.last_error = self.last_error.take().max(other.last_error);
         self.slowest.extend(other.slowest);
         self.slowest.sort_by_key(|slow| Reverse(Duration::try_from_secs_f64(slow.seconds).unwrap_or_default()));
         self.slowest.truncate(SLOWEST_KEPT);

@@ -19,7 +19,7 @@ run "fargate" {
   }
   assert {
     condition = toset([
-      for step in aws_appautoscaling_policy.backlog[0].step_scaling_policy_configuration[0].step_adjustment :
+      for step in aws_appautoscaling_policy.scaling["shrink"].step_scaling_policy_configuration[0].step_adjustment :
       "${step.metric_interval_lower_bound}..${coalesce(step.metric_interval_upper_bound, "up")}: ${step.scaling_adjustment}"
     ]) == toset(["0..1: 0", "1..2: 1", "2..3: 2", "3..5: 4", "5..up: 6"])
     error_message = "The steps must leave no gap, round up, and give zero only where zero is wanted."
@@ -27,7 +27,7 @@ run "fargate" {
   assert {
     condition = alltrue([
       for alarm in aws_cloudwatch_metric_alarm.scaling :
-      contains(alarm.metric_query[*].expression, "CEIL((delayed + in_flight + visible) / 8)") && alarm.treat_missing_data == "notBreaching"
+      contains(alarm.metric_query[*].expression, "FILL(delayed + in_flight + visible, REPEAT)") && alarm.treat_missing_data == "notBreaching"
     ]) && length(aws_cloudwatch_metric_alarm.scaling) == 2
     error_message = "One message of any kind must want a worker, and a silent queue must not pass for an empty one."
   }
@@ -65,8 +65,8 @@ run "fargate" {
     error_message = "No action or resource may be a wildcard."
   }
   assert {
-    condition     = !strcontains(aws_iam_role_policy.worker.policy, "ecs:") && !strcontains(aws_iam_policy.submitter.policy, "sqs:ReceiveMessage")
-    error_message = "Workers must not size the fleet, nor submitters take tasks."
+    condition     = !strcontains(aws_iam_role_policy.worker.policy, "iam:") && !strcontains(aws_iam_policy.submitter.policy, "sqs:ReceiveMessage")
+    error_message = "Workers must not pass a role to the service that they size, nor submitters take tasks."
   }
   assert {
     condition     = length(aws_security_group.workers[0].ingress) == 0
@@ -117,6 +117,26 @@ run "graphene" {
   }
 }
 
+run "elsewhere" {
+  variables {
+    architecture    = "x86_64"
+    worker_disk_gib = 200
+    image           = "210987654321.dkr.ecr.eu-west-2.amazonaws.com/lab/skelfleet:1"
+    environment     = { AZURE_STORAGE_ACCOUNT_NAME = "lab" }
+    secrets         = { GOOGLE_SERVICE_ACCOUNT_KEY = "arn:aws:secretsmanager:us-east-1:123456789012:secret:google-AbCdEf" }
+  }
+  assert {
+    condition     = jsondecode(aws_iam_role_policy.pull[0].policy).Statement[1].Resource[0] == "arn:aws:ecr:eu-west-2:210987654321:repository/lab/skelfleet"
+    error_message = "ECS must be allowed to pull the image that is named."
+  }
+  assert {
+    condition = alltrue([for container in jsondecode(aws_ecs_task_definition.worker[0].container_definitions) :
+      container.secrets[0].name == "GOOGLE_SERVICE_ACCOUNT_KEY" && contains(container.environment[*].value, "lab")
+    ]) && aws_sqs_queue.tasks.tags["skelfleet:keys"] == "s3 az gs"
+    error_message = "Workers must get the variables and the secret, and the queue must say so."
+  }
+}
+
 run "lambda" {
   variables {
     target = "lambda"
@@ -141,7 +161,7 @@ run "lambda" {
     error_message = "A message must stay hidden for a whole call."
   }
   assert {
-    condition     = length(aws_vpc.workers) + length(aws_ecs_service.workers) + length(aws_cloudwatch_metric_alarm.scaling) == 0
+    condition     = length(aws_vpc.workers) + length(aws_ecs_service.workers) + length(aws_appautoscaling_policy.scaling) + length(aws_cloudwatch_metric_alarm.scaling) == 0
     error_message = "Lambda needs no network, service or scaling alarm."
   }
 }

@@ -45,7 +45,7 @@ fn an_estimate_writes_nothing_and_counts_the_requests_of_the_real_run() {
 #[test]
 fn a_what_if_needs_no_volume() {
     let (sandbox, flags) = (Sandbox::empty(), "--size 25000,25000,25000 --task-seconds 3");
-    let [chunks, shards, slower, google] = ["", "--sharded-input", "--speed-factor 4", "--google-input"]
+    let [chunks, shards, slower, google] = ["", "--sharded-input", "--speed-factor 4", "--google-input --target fargate-spot-arm"]
         .map(|more| estimate(&sandbox, &format!("{flags} {more}")));
     assert_eq!(chunks["tasks"], 117_649);
     // Along an axis, every task but the last reads a layer of its neighbour's chunks.
@@ -55,7 +55,15 @@ fn a_what_if_needs_no_volume() {
     assert!(prices.is_sorted_by(|a, b| 1.2 * a < *b), "{prices:?}");
     assert!((shards["input"]["gets"].as_f64().unwrap() / (48.0 * 117_649.0) - 1.0).abs() < 1e-3);
     assert!(shards["output"]["gets"].as_f64() < Some(5e6), "{}", shards["output"]);
-    assert!(sandbox.ok(&format!("estimate {flags} --google-input")).contains("Egress is"));
+    assert!(google["advice"].to_string().contains("Egress is"));
+    let beside = estimate(&sandbox, &format!("{flags} --google-input"));
+    assert_eq!((&beside["target"], &beside["usd"]["egress"]), (&"google-batch-spot".into(), &0.0.into()));
+
+    // S3 serves 5,500 GETs a second from one folder.
+    let forge_seconds = |estimate: &Value| estimate["phases"][0]["wall_seconds"].as_f64().unwrap();
+    let crowd = estimate(&sandbox, &format!("{flags} --vcpus 4000"));
+    assert!((1.0..1.2).contains(&(forge_seconds(&chunks) * 5500.0 / gets)), "{chunks}");
+    assert!(forge_seconds(&crowd) > 0.95 * gets / 5500.0 && chunks["is_at_stores_limit"] == true, "{crowd}");
 
     sandbox.fails("estimate", &["VOLUME"]);
     sandbox.fails("estimate volume --task-seconds 3", &["--task-seconds"]);

@@ -46,8 +46,8 @@ fn run_flat(sandbox: &Sandbox, flags: &str, label: impl Fn([usize; 3]) -> u64) {
 fn contents(sandbox: &Sandbox, out: &str) -> (BTreeMap<String, Vec<u8>>, Vec<Vec<Value>>, serde_json::Value) {
     let mut files = sandbox.result(out);
     files.retain(|name, _| !name.starts_with("fragments/") && !name.ends_with(".shard") && name != "index.sqlite");
-    // A kill can leave the store's half-written copy of a file, which no reader asks for.
-    files.retain(|name, _| !name.contains('#'));
+    // A kill can leave the store's half-written copy of a file in a subfolder, which no reader asks for.
+    files.retain(|name, _| !(name.contains('#') && name.contains('/')));
     fs::remove_dir_all(sandbox.path("swc")).ok();
     sandbox.ok(&format!("export {out} --swc swc"));
     files.extend(sandbox.files("swc"));

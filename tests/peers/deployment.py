@@ -3,7 +3,6 @@
 import contextlib
 import fnmatch
 import json
-import math
 import os
 import re
 import subprocess
@@ -59,6 +58,8 @@ def rights_for(what: str, body: bytes) -> list[tuple[str, str]]:
         if service == "AmazonEC2ContainerServiceV20141113":
             names = fields.get("services") or [fields["service"]]
             return [(f"ecs:{action}", f"arn:aws:ecs:{ACCOUNT}:service/{fields['cluster']}/{name}") for name in names]
+        if service == "AmazonEC2ContainerRegistry_V20150921":
+            return [(f"ecr:{action}", f"arn:aws:ecr:{ACCOUNT}:repository/{fields['repositoryName']}")]
         assert service == "ServiceQuotasV20190624", what
         quota = f"{fields['ServiceCode']}/{fields['QuotaCode']}"
         return [(f"servicequotas:{action}", f"arn:aws:servicequotas:{ACCOUNT}:{quota}")]
@@ -68,10 +69,12 @@ def rights_for(what: str, body: bytes) -> list[tuple[str, str]]:
     arn = f"arn:aws:s3:::{bucket}"
     if not key and method == "POST" and url.query.startswith("delete"):
         return [("s3:DeleteObject", f"{arn}/{key}") for key in re.findall("<Key>(.*?)</Key>", body.decode())]
+    if not key and "uploads" in url.query.split("&"):
+        return [("s3:ListBucketMultipartUploads", arn)]
     if not key:
         # A HEAD of a bucket is sent unsigned, for the region that even a refusal names.
         return {"GET": [("s3:ListBucket", arn)], "HEAD": []}[method]
-    if url.query.rstrip("=") == "acl":
+    if url.query == "acl":
         return [("s3:GetObjectAcl", f"{arn}/{key}")]
     deletion = "AbortMultipartUpload" if "uploadId" in url.query else "DeleteObject"
     actions = {"GET": "GetObject", "HEAD": "GetObject", "PUT": "PutObject", "POST": "PutObject", "DELETE": deletion}
@@ -97,6 +100,7 @@ class Gate:
     quota: float = 4000.0
     used: set[str] = field(default_factory=set)
     refused: list[tuple[str, str]] = field(default_factory=list)
+    protections: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
     def of(cls, resource: dict[str, Any]) -> "Gate":
@@ -115,13 +119,21 @@ class Gate:
         self.refused.append((action, arn))
         return False
 
+    def protect(self, body: bytes) -> Reply:
+        """The ECS agent, which calls ECS with its task's rights."""
+        assert self.allows("ecs:UpdateTaskProtection", f"arn:aws:ecs:{ACCOUNT}:task/skelfleet/1")
+        self.protections.append(json.loads(body))
+        return 200, {}, json.dumps({"protection": json.loads(body)}).encode()
+
     def __call__(self, what: str, body: bytes, forward: Forward) -> Reply:
+        if what == "PUT /agent/task-protection/v1/state":
+            return self.protect(body)
         denial = b"<Error><Code>AccessDenied</Code></Error>" if " " in what else b'{"__type":"AccessDeniedException"}'
         rights = rights_for(what, body)
         if not all(self.allows(*right) for right in rights):
             return 403, {}, denial
         service = rights[0][0].partition(":")[0] if rights else ""
-        if service in ("ecs", "servicequotas") and not is_well_signed(forward.__self__, service, body):  # type: ignore[attr-defined]
+        if service in ("ecr", "ecs", "servicequotas") and not is_well_signed(forward.__self__, service, body):  # type: ignore[attr-defined]
             return 403, {}, b'{"__type":"InvalidSignatureException"}'
         if service == "servicequotas":
             return 200, {}, json.dumps({"Quota": {"Value": self.quota}}).encode()
@@ -196,27 +208,3 @@ def lambda_environment(aws: Endpoint, calls: Calls, function: dict[str, Any]) ->
             }
         finally:
             calls.is_over = True
-
-
-def scaled(resources: Resources, running: int, backlog: dict[str, int]) -> int:
-    """The fleet's size once its alarms have seen these metrics. Their arithmetic is Python's too."""
-    functions = {"IF": lambda test, yes, no: yes if test else no, "FILL": lambda value, _: value, "CEIL": math.ceil}
-    policy = resources["aws_appautoscaling_policy.backlog[0]"]["step_scaling_policy_configuration"][0]
-    assert policy["adjustment_type"] == "ExactCapacity"
-    sizes = []
-    for name in ("grow", "shrink"):
-        alarm = resources[f'aws_cloudwatch_metric_alarm.scaling["{name}"]']
-        expressions = {query["id"]: query["expression"] for query in alarm["metric_query"]}
-        values = functions | backlog | {"running": running}
-        excess = (
-            eval(expressions["action"], values | {"wanted": eval(expressions["wanted"], values)}) - alarm["threshold"]
-        )
-        sizes += [
-            step["scaling_adjustment"]
-            for step in policy["step_adjustment"]
-            if float(step["metric_interval_lower_bound"])
-            <= excess
-            < float(step["metric_interval_upper_bound"] or "inf")
-        ]
-    assert len(sizes) <= 1, "the alarms, or the steps, contradict each other"
-    return int(sizes[0]) if sizes else running

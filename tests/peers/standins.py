@@ -5,6 +5,7 @@ import http.client
 import http.server
 import os
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -102,7 +103,9 @@ Forward = Callable[[bytes], Reply]
 
 
 @contextlib.contextmanager
-def proxy(target: Endpoint, handle: Callable[[str, bytes, Forward], Reply]) -> Iterator[Endpoint]:
+def proxy(
+    target: Endpoint, handle: Callable[[str, bytes, Forward], Reply], tls: ssl.SSLContext | None = None
+) -> Iterator[Endpoint]:
     """Passes each request to `handle`: its SQS action or its method and path, its body, and a way to send it on."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -136,10 +139,12 @@ def proxy(target: Endpoint, handle: Callable[[str, bytes, Forward], Reply]) -> I
 
         def handle_error(self, *arguments: Any) -> None:
             # Clients are killed on purpose.
-            if not isinstance(sys.exception(), ConnectionError):
+            if not isinstance(sys.exception(), ConnectionError | ssl.SSLError):
                 super().handle_error(*arguments)
 
     with Server(("127.0.0.1", 0), Handler) as listener:
+        if tls:
+            listener.socket = tls.wrap_socket(listener.socket, server_side=True, do_handshake_on_connect=False)
         threading.Thread(target=listener.serve_forever, daemon=True).start()
         try:
             yield Endpoint(listener.server_address[1], os.getpid())
@@ -153,6 +158,28 @@ def skelfleet(*arguments: object, env: dict[str, str] | None = None) -> str:
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=900, check=False)
     assert done.returncode == 0, done.stderr[-4000:]
     return done.stdout + done.stderr
+
+
+def refusal(*arguments: object, env: dict[str, str]) -> str:
+    """Runs a command that must fail and show no secret, and returns all that it printed."""
+    command = [SKELFLEET, *map(str, arguments)]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120, check=False)
+    assert done.returncode == 1, done
+    assert not any(secret in done.stdout + done.stderr for secret in SECRETS.values())
+    return done.stdout + done.stderr
+
+
+def result(files: Path | dict[str, bytes]) -> dict[str, bytes]:
+    """A skeleton folder's files, less the job's own records."""
+    if isinstance(files, Path):
+        files = {str(file.relative_to(files)): file.read_bytes() for file in files.rglob("*") if file.is_file()}
+    assert "info" in files and any(name.endswith(".shard") for name in files)
+    return {name: it for name, it in files.items() if not name.startswith(("job.json", "report.json", "state/"))}
+
+
+def headers_of(forward: Forward) -> Any:
+    """Those of the request that `forward` would send on."""
+    return forward.__self__.headers  # type: ignore[attr-defined]
 
 
 def cpu_seconds(pid: int) -> float:

@@ -59,6 +59,7 @@ pub struct Volume {
     info: Info,
     location: Location,
     dataset: Option<String>,
+    metadata: Arc<[Location]>,
     store: Store,
     reader: Arc<dyn Reader>,
 }
@@ -82,7 +83,9 @@ impl Volume {
                 Format::File => file::open(&store, source).await,
             };
             match found {
-                Ok(Some(volume)) => return volume.downsampled(source),
+                Ok(Some(volume)) => {
+                    return Self { metadata: store.objects_found().into(), ..volume }.downsampled(source);
+                }
                 Ok(None) => {}
                 // Some servers refuse what they do not have.
                 Err(error) if error.is_denied() => refusal = refusal.or(Some(error)),
@@ -93,7 +96,8 @@ impl Volume {
     }
 
     fn new(info: Info, source: &Source, store: Store, reader: Arc<dyn Reader>) -> Self {
-        Self { info, location: source.location.clone(), dataset: source.dataset.clone(), store, reader }
+        let (location, dataset) = (source.location.clone(), source.dataset.clone());
+        Self { info, location, dataset, metadata: Arc::default(), store, reader }
     }
 
     /// What the metadata says.
@@ -109,6 +113,11 @@ impl Volume {
     /// The path within that file, if one was given.
     pub fn dataset(&self) -> Option<&str> {
         self.dataset.as_deref()
+    }
+
+    /// The files that were read to open it. Some may lie outside its folder, such as those of the pyramid that it is in.
+    pub fn metadata_files(&self) -> &[Location] {
+        &self.metadata
     }
 
     /// The requests that this volume and its clones have made.

@@ -71,7 +71,7 @@ fn wall_time_agrees_with_a_simulation_of_1_to_10_000_workers() {
             let runs = if tasks < 10_000 { 20 } else { 8 };
             let simulated =
                 (0..runs).map(|_| simulate(&seconds, target, workers, &mut random)).sum::<f64>() / f64::from(runs);
-            let modelled = Schedule::new(&workload, target, workers).wall_seconds;
+            let modelled = Schedule::new(&workload, target, workers, f64::INFINITY).wall_seconds;
             let error = (modelled / simulated - 1.0).abs();
             println!("{tasks} tasks on {workers} of {name}: {modelled:.0} s, simulated {simulated:.0} s, {error:.2}");
             worst = worst.max(error);

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use cost::{Estimate, Forecast, Place, Prices, Scenario, WhatIf};
+use cost::{Estimate, Forecast, Place, Scenario, WhatIf};
 use fleet::Needs;
 use fragment::Geometry;
 use store::Location;
 
 use super::{Client, Event};
-use crate::{CostOptions, Error, Job, Plan, Request, Result, SharedQueue, cost_options::check_positive};
+use crate::cost_options::{check_positive, place};
+use crate::{CostOptions, Error, Job, Plan, Request, Result, SharedQueue};
 
 /// The seconds of sampling for an estimate on its own, and for one that keeps a user waiting to submit.
 const SAMPLE_SECONDS: [f64; 2] = [60.0, 20.0];
@@ -23,8 +24,7 @@ impl Client {
         let (machine, plan) = (self.machine()?, Plan::new(request).await?);
         // The result cannot go to a web server, so it is priced as if it were beside the fleet.
         let out = if plan.out.is_read_only() { Location::from_path(".")? } else { plan.out.clone() };
-        let scenario =
-            costs.scenario(Prices::USUAL_TARGET, machine.threads.count(), &plan.spec.source.location, &out)?;
+        let scenario = costs.scenario(None, machine.threads.count(), [&plan.spec.source.location, &out].map(place))?;
         plan.price(&plan.forecast(&machine, costs.sampling(SAMPLE_SECONDS[0], usize::MAX)).await?, &scenario)
     }
 
@@ -39,9 +39,9 @@ impl Client {
             Geometry::new(what_if.size, request.source.resolution.unwrap_or(WhatIf::RESOLUTION), request.shape);
         geometry.check_shape().map_err(|problem| Error::Flag("shape", problem))?;
         let (volume, threads) = (&request.source.location, self.machine()?.threads.count());
-        let scenario = costs.scenario(Prices::USUAL_TARGET, threads, volume, request.out.as_ref().unwrap_or(volume))?;
-        let input = if what_if.in_google_cloud { Place::Cloud("google") } else { scenario.input };
-        Ok(Forecast::what_if(what_if, geometry, &request.merge).price(&Scenario { input, ..scenario })?)
+        let input = if what_if.in_google_cloud { Place::Cloud("google") } else { place(volume) };
+        let scenario = costs.scenario(None, threads, [input, place(request.out.as_ref().unwrap_or(volume))])?;
+        Ok(Forecast::what_if(what_if, geometry, &request.merge).price(&scenario)?)
     }
 
     /// Stores a job to run on this machine, or finds it there. It is estimated only if it has a budget or a target.
@@ -61,33 +61,37 @@ impl Client {
         let plan = Plan::new(request).await?;
         self.tell(Event::Reading(plan.input.volume.info()));
         queue.check_access(&plan.spec.source.location, &plan.out)?;
-        queue.fleet.iter().try_for_each(|(_, fleet)| crate::check_fleet(fleet, &plan))?;
+        if let Some((_, fleet)) = &queue.fleet {
+            crate::check_fleet(fleet, &plan).await?;
+        }
         queue.open().await?;
         self.begin_priced(plan, costs, Some(queue)).await
     }
 
-    /// Where and at what prices a job would run. `usual` is the target unless `costs` name one.
+    /// Where and at what prices a job would run. The target is that of `costs`, or `usual`, or the nearest.
     pub(super) fn scenario(
         &self,
         input: &Location,
         out: &Location,
         costs: &CostOptions,
-        usual: &str,
+        usual: Option<&str>,
         queue: Option<&SharedQueue>,
     ) -> Result<Scenario> {
-        let mut scenario = costs.scenario(usual, self.machine()?.threads.count(), input, out)?;
+        let mut scenario = costs.scenario(usual, self.machine()?.threads.count(), [input, out].map(place))?;
         if let Some(((_, fleet), target)) =
             queue.and_then(|it| it.fleet.as_ref()).zip(scenario.prices.targets.get_mut(&scenario.target))
         {
             let sizes = [fleet.threads, fleet.threads.saturating_mul(fleet.max_workers)];
             [target.vcpus, target.most_vcpus] = sizes.map(|count| count.clamp(1, 1 << 20) as u32);
+            target.gb_a_vcpu = fleet.memory_mib as f64 / 1024.0 / f64::from(target.vcpus);
+            target.disk_gb = fleet.disk_mib as f64 / 1024.0;
         }
         Ok(scenario)
     }
 
     async fn begin_priced(&self, plan: Plan, costs: &CostOptions, queue: Option<&SharedQueue>) -> Result<Arc<Job>> {
         let scenario =
-            self.scenario(&plan.spec.source.location, &plan.out, costs, SharedQueue::target(queue), queue)?;
+            self.scenario(&plan.spec.source.location, &plan.out, costs, Some(SharedQueue::target(queue)), queue)?;
         let (machine, fleet) = (self.machine()?, queue.and_then(|queue| queue.fleet.as_ref()).map(|(_, fleet)| fleet));
         // `Job::begin` names whatever is wrong with the folder.
         let additions = plan.additions.clone();

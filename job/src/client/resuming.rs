@@ -38,7 +38,7 @@ impl Client {
         queue.iter().try_for_each(|queue| queue.check_access(from.location(), out))?;
         let billing = from.billing().await?;
         let budget_usd = costs.budget.or(billing.as_ref().and_then(|billing| billing.budget_usd));
-        let scenario = costs.scenario(SharedQueue::target(queue), 1, from.location(), out)?;
+        let scenario = self.scenario(from.location(), out, costs, Some(SharedQueue::target(queue)), queue)?;
         let billing = match billing.filter(|billing| costs.prices.is_none() && billing.target == scenario.target) {
             Some(billing) => cost::Billing { estimate: None, ..billing },
             None => costs.billing(&scenario, None)?,

@@ -6,6 +6,7 @@ use queue::{Queue, SqliteQueue};
 use tasks::{Outcome, Part, Phase, Worker, WorkerOptions, timing::DEFAULT_LEASE};
 
 use super::{Client, Event};
+use crate::fleet_member::FleetMember;
 use crate::{Error, Job, Report, Result, Runner, SharedQueue, report};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
@@ -54,8 +55,8 @@ impl Client {
         // Storage says what is left to do, so with a queue in memory a run that was killed leaves no lease to wait out.
         let (queue, mut was_stopped) = (Arc::new(SqliteQueue::in_memory()?), false);
         if tasks::submit(&**job, &*queue, None).await?.is_some() {
-            let worker =
-                self.worker(queue, WorkerOptions { lease: DEFAULT_LEASE, exit_when_done: true, shared_queue: None })?;
+            let options = WorkerOptions { lease: DEFAULT_LEASE, exit_when_done: true, shared_queue: None };
+            let worker = self.worker(queue, options).await?;
             worker.adopt(job.clone());
             let latest = worker.progress();
             let mut run = std::pin::pin!(worker.run(async { ((), was_stopped) = (stop.await, true) }));
@@ -78,13 +79,12 @@ impl Client {
         self.tell(Event::Starting(job));
         let submitted = tasks::submit(job, &*queue.open().await?, Some(&queue.address.to_string())).await?;
         let Some(progress) = submitted else { return Ok(None) };
-        let (tasks_left, mut workers) = (progress.tasks - progress.done - progress.failed, None);
+        let (tasks_left, mut workers) = (progress.tasks_left(), None);
         if let Some(error) = &queue.unreadable_tags {
             self.tell(Event::Warning(format!("no workers will be woken: {error}")));
         }
         if let Some((aws, fleet)) = &queue.fleet {
-            let estimate = job.billing().await?.and_then(|billing| billing.estimate);
-            match fleet.wake(aws, estimate.map_or(tasks_left, |it| it.vcpus.min(tasks_left)).into()).await {
+            match job.wake(aws, fleet, &progress).await {
                 Ok(woken) => workers = woken,
                 Err(error) => self.tell(Event::Warning(format!(
                     "the fleet's alarms will start it, up to 15 minutes late, since {error}"
@@ -95,17 +95,29 @@ impl Client {
     }
 
     /// A worker on this machine, for every job on a queue. It has not started.
-    pub fn worker(&self, queue: Arc<dyn Queue>, options: WorkerOptions) -> Result<Arc<Worker<Runner>>> {
-        let runner = Runner::new(self.machine()?);
+    pub async fn worker(&self, queue: Arc<dyn Queue>, options: WorkerOptions) -> Result<Arc<Worker<Runner>>> {
+        let mut runner = Runner::new(self.machine()?);
+        if let Some(address) = &options.shared_queue {
+            runner.member = FleetMember::find(address).await?.map(Arc::new);
+        }
         tracing::info!(queue = options.shared_queue, threads = tasks::Runner::threads(&runner), "working");
-        Ok(Worker::new(queue, runner.into(), options))
+        let runner = Arc::new(runner);
+        let worker = Worker::new(queue.clone(), runner.clone(), options);
+        if let Some(member) = runner.member.clone() {
+            tokio::spawn(member.watch(Arc::downgrade(&worker), runner, queue));
+        }
+        Ok(worker)
     }
 
-    /// Runs one share of a phase with no queue. It fails unless every task of that is done, so that a cluster's
-    /// scheduler can hold back the next phase.
-    pub async fn run_part(&self, job: &Arc<Job>, phase: Phase, part: Part, lease: Duration) -> Result {
+    /// Runs one share of a phase with no queue, or of every phase in turn. It fails unless every task of that is done,
+    /// so that a cluster's scheduler can hold back the next phase.
+    pub async fn run_part(&self, job: &Arc<Job>, phase: Option<Phase>, part: Part, lease: Duration) -> Result {
         let options = WorkerOptions { lease, exit_when_done: true, shared_queue: None };
-        let failed = self.worker(Arc::new(SqliteQueue::in_memory()?), options)?.run_part(job, phase, part).await?;
+        let worker = self.worker(Arc::new(SqliteQueue::in_memory()?), options).await?;
+        let failed = match phase {
+            Some(phase) => worker.run_part(job, phase, part).await?,
+            None => worker.run_part_of_all(job, part).await?,
+        };
         if failed.is_empty() { Ok(()) } else { Err(job.status().await?.error(job.location())) }
     }
 }

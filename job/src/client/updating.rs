@@ -56,8 +56,7 @@ impl Client {
                 job.location()
             )));
         }
-        let scenario =
-            self.scenario(&job.spec().source.location, job.location(), costs, cost::Prices::USUAL_TARGET, None)?;
+        let scenario = self.scenario(&job.spec().source.location, job.location(), costs, None, None)?;
         self.plan_update(job, request).await?.price(job, &scenario).await
     }
 
@@ -87,8 +86,13 @@ impl Client {
         job.refuse_while_merged().await?;
         let mut billing = None;
         if costs.budget.is_some() || costs.target.is_some() || queue.is_some() {
-            let scenario =
-                self.scenario(&job.spec().source.location, job.location(), costs, SharedQueue::target(queue), queue)?;
+            let scenario = self.scenario(
+                &job.spec().source.location,
+                job.location(),
+                costs,
+                Some(SharedQueue::target(queue)),
+                queue,
+            )?;
             let estimate = planned.price(&job, &scenario).await?;
             self.tell(Event::Estimated(&estimate));
             costs.check(&estimate)?;

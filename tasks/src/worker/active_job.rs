@@ -7,7 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 use queue::Receipt;
 use tokio::time::Instant;
 
-use crate::{Budget, Folder, Job, Usage, timing::ledger_interval};
+use crate::{Budget, Error, Folder, Job, LastError, Time, Usage, timing::ledger_interval};
 
 /// How long a forge task trusts that its job is open. If it is wrong, it only wastes its own work.
 const TRUST: Duration = Duration::from_secs(5);
@@ -19,6 +19,7 @@ pub struct ActiveJob<J> {
     /// Names the files that this worker writes for the job.
     pub name: String,
     pub first_seen_at: Instant,
+    pub heartbeat_at: tokio::sync::Mutex<Option<Instant>>,
     notes: Mutex<Notes>,
 }
 
@@ -64,7 +65,8 @@ impl<J: Job> ActiveJob<J> {
             tasks_in_ledger: 0,
             checked_at: now,
         };
-        Self { job, name: format!("{:016x}", fastrand::u64(..)), first_seen_at: now, notes: notes.into() }
+        let name = format!("{:016x}", fastrand::u64(..));
+        Self { job, name, first_seen_at: now, heartbeat_at: None.into(), notes: notes.into() }
     }
 
     pub fn folder(&self) -> &Folder {
@@ -80,6 +82,11 @@ impl<J: Job> ActiveJob<J> {
         notes.hidden.retain(|&(_, until)| until > now);
         // SQS rounds a pause up to a whole second.
         notes.hidden.push((receipt, now + pause + Duration::from_secs(1)));
+    }
+
+    /// Keeps an error that will be tried again, for the ledger.
+    pub fn note_error(&self, error: &Error) {
+        self.notes().usage.last_error = Some(LastError { at: Time::now(), cause: error.to_string() });
     }
 
     pub fn take_hidden(&self) -> Vec<Receipt> {

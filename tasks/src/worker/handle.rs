@@ -22,8 +22,9 @@ const MOST_DEATHS: usize = 16;
 const MOST_ATTEMPTS: [u32; 2] = [24, 4];
 /// How often a worker compares its own spending with the budget while a task runs.
 const BUDGET_INTERVAL: Duration = Duration::from_secs(1);
-/// An `advance` message is replaced after this many deliveries, before a redrive policy would take it.
-const RENEW_ADVANCE_AT: u32 = 50;
+/// A redrive policy must allow this many receives, or it takes tasks away before their attempts and deaths are counted.
+/// An `advance` message is replaced after as many, or sooner under such a policy.
+pub const RECEIVES_NEEDED: u32 = 50;
 
 /// What should become of a message that has been handled.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +50,11 @@ impl<R: Runner> Worker<R> {
         let handle = async {
             match self.dispatch(&message, delivery).await {
                 Ok(verdict) => Ok(verdict),
-                Err(error) if error.is_transient() => Ok(self.try_later(delivery, &error)),
+                Err(error) if error.is_transient() => {
+                    self.recall(&message).inspect(|active| active.note_error(&error));
+                    warn!("will try again: {error}");
+                    Ok(Verdict::Hide(backoff(delivery.receives, self.options.lease)))
+                }
                 Err(error) if self.options.shared_queue.is_none() => Err(error),
                 Err(error) if error.blame() == Blame::Worker => match self.recall(&message) {
                     Some(active) => {
@@ -100,11 +105,6 @@ impl<R: Runner> Worker<R> {
             && work.list(&folder).await?.len() >= MOST_ATTEMPTS[0] as usize)
     }
 
-    fn try_later(&self, delivery: &Delivery, error: &Error) -> Verdict {
-        warn!("will try again: {error}");
-        Verdict::Hide(backoff(delivery.receives, self.options.lease))
-    }
-
     async fn handle_advance(
         &self,
         active: &ActiveJob<R::Job>,
@@ -129,12 +129,14 @@ impl<R: Runner> Worker<R> {
             Ok(Some(progress)) => {
                 let pause = look_interval(progress.tasks, progress.sent_at.elapsed(), lease);
                 active.notes().is_finishing = progress.phase == Phase::Finish;
+                self.runner.advanced(job, &progress).await;
                 self.progress.send_replace(Some(progress));
                 // On a private queue this worker sees every task end, and then looks at once.
                 if self.options.shared_queue.is_some() { pause } else { lease / 2 }
             }
             Ok(None) => Duration::ZERO,
             Err(error) if error.is_transient() => {
+                active.note_error(&error);
                 warn!("will try again: {error}");
                 backoff(3, lease / 2)
             }
@@ -145,7 +147,8 @@ impl<R: Runner> Worker<R> {
                 Duration::ZERO
             }
         };
-        if delivery.receives >= RENEW_ADVANCE_AT {
+        let most_receives = self.most_receives.get_or_try_init(|| self.queue.most_receives()).await?;
+        if delivery.receives >= most_receives.map_or(RECEIVES_NEEDED, |most| RECEIVES_NEEDED.min(most / 2)) {
             self.queue.send(vec![Message::advance_after(folder, generation)]).await?;
             return Ok(Verdict::Delete);
         }
@@ -206,7 +209,7 @@ impl<R: Runner> Worker<R> {
             if folder.failure(task).await?.is_some() {
                 return Ok(None);
             }
-            write_heartbeat(folder, self.options.lease).await?;
+            self.keep_heartbeat(active).await?;
         }
         if delivery.receives < SUSPECT_FROM {
             let _shared = self.machine_lock.read().await;
@@ -245,7 +248,7 @@ impl<R: Runner> Worker<R> {
     async fn watch_until_ended(&self, active: &ActiveJob<R::Job>, task: Task) {
         let lease = self.options.lease;
         let interval = if task.phase == Phase::Forge { lease / 3 } else { WATCH_INTERVAL.min(lease / 3) };
-        let (mut looked_at, mut shown_at) = (Instant::now(), Instant::now());
+        let (started, mut looked_at) = (Instant::now(), Instant::now());
         loop {
             sleep(interval.min(BUDGET_INTERVAL)).await;
             if let Ok(false) = self.account(active, active.is_ledger_due(false)).await {
@@ -258,10 +261,21 @@ impl<R: Runner> Worker<R> {
             if active.folder().state().await.is_ok_and(|state| state != State::Open) {
                 return;
             }
-            if shown_at.elapsed() >= lease / 4 && write_heartbeat(active.folder(), lease).await.is_ok() {
-                shown_at = Instant::now();
+            if started.elapsed() >= lease / 4 {
+                self.keep_heartbeat(active).await.ok();
             }
         }
+    }
+
+    /// Writes this worker's heartbeat, unless one of its tasks has lately done so.
+    async fn keep_heartbeat(&self, active: &ActiveJob<R::Job>) -> Result<()> {
+        let (lease, mut written_at) = (self.options.lease, active.heartbeat_at.lock().await);
+        if written_at.is_none_or(|at| at.elapsed() >= lease * 3 / 4) {
+            let now = Instant::now();
+            write_heartbeat(active.folder(), &active.name, lease).await?;
+            *written_at = Some(now);
+        }
+        Ok(())
     }
 }
 

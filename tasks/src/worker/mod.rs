@@ -14,12 +14,12 @@ use std::time::Duration;
 
 use active_job::ActiveJob;
 use futures::future::join_all;
-pub use handle::Verdict;
+pub use handle::{RECEIVES_NEEDED, Verdict};
 use parking_lot::{Mutex, MutexGuard};
 pub use part::Part;
 use queue::{Delivery, Queue, Receipt};
 use store::Location;
-use tokio::sync::{RwLock, watch};
+use tokio::sync::{OnceCell, RwLock, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::warn;
@@ -57,6 +57,7 @@ pub struct Worker<R: Runner> {
     progress: watch::Sender<Option<Progress>>,
     /// When the last call from Lambda ended.
     frozen_at: Mutex<Option<Instant>>,
+    most_receives: OnceCell<Option<u32>>,
 }
 
 /// The worker's own loop, apart from what its handlers share.
@@ -73,12 +74,17 @@ impl<R: Runner> Worker<R> {
     /// A worker that has not started.
     pub fn new(queue: Arc<dyn Queue>, runner: Arc<R>, options: WorkerOptions) -> Arc<Self> {
         let progress = watch::Sender::new(None);
-        let (jobs, machine_lock, frozen_at) = Default::default();
-        Arc::new(Self { queue, runner, options, jobs, machine_lock, progress, frozen_at })
+        let (jobs, machine_lock, frozen_at, most_receives) = Default::default();
+        Arc::new(Self { queue, runner, options, jobs, machine_lock, progress, frozen_at, most_receives })
     }
 
     fn jobs(&self) -> MutexGuard<'_, ActiveJobs<R::Job>> {
         self.jobs.lock()
+    }
+
+    /// Whether a job that it has had a message of is still open, as far as it knows.
+    pub fn has_open_job(&self) -> bool {
+        !self.jobs().is_empty()
     }
 
     /// The progress of the job that this worker last advanced, with the tasks that it has run since.

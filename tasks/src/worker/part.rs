@@ -1,13 +1,19 @@
-//! Runs one share of a phase with no queue, for a scheduler's array jobs.
+//! Runs one share of a job with no queue, for a scheduler's array jobs.
 
 use std::{str::FromStr, sync::Arc};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use queue::{Delivery, Receipt};
+use tokio::time::{Instant, sleep};
 
 use super::{Verdict, Worker};
+use crate::advance::has_heartbeat;
 use crate::message::Message;
+use crate::timing::LOOK_INTERVAL;
 use crate::{Error, Folder, Job, Outcome, Phase, Remaining, Result, Runner, State, Task, end, reopen, tidy_if_ended};
+
+/// The last phases have one task each, so only this many parts stay for them.
+const LAST_PARTS: u32 = 2;
 
 /// Every `count`th task of a phase, from task `index` on. It is written `INDEX/COUNT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,8 +23,16 @@ pub struct Part {
 }
 
 impl Part {
+    /// Every task.
+    pub const WHOLE: Self = Self { index: 0, count: 1 };
+
     fn holds(self, task: &Task) -> bool {
-        task.number % self.count == self.index
+        self.parts_to(task) == 0
+    }
+
+    /// How many parts after this one a task's own part comes.
+    fn parts_to(self, task: &Task) -> u64 {
+        (u64::from(task.number) + u64::from(self.count - self.index)) % u64::from(self.count)
     }
 }
 
@@ -48,32 +62,17 @@ impl<R: Runner> Worker<R> {
         if !is_open(job).await? {
             return Ok(Vec::new());
         }
-        self.runner.check(job)?;
-        let remaining = Remaining::of(job).await?;
-        for &whole in &remaining.newly_whole {
-            folder.mark_whole(whole).await?;
-        }
+        let remaining = self.look_at(job).await?;
         match remaining.progress {
             Some(at) if at.phase == phase => {}
-            Some(at) if at.phase > phase => return Ok(Vec::new()),
-            Some(at) => return Err(Error::NotWhole(at.phase, at.tasks - at.done)),
-            None => return end(job, Outcome::Done, None).await.map(|_| Vec::new()),
+            Some(at) if at.phase < phase => return Err(Error::NotWhole(at.phase, at.tasks - at.done)),
+            _ => return Ok(Vec::new()),
         }
 
-        self.adopt(shared.clone());
         let holds = |task: &&Task| part.holds(task);
         folder.forget_failures(remaining.failed.iter().filter(holds).copied().collect()).await?;
-        let mut tasks = remaining.failed.iter().chain(&remaining.pending).filter(holds);
-        let mut running = FuturesUnordered::new();
-        loop {
-            let room = self.runner.capacity().saturating_sub(running.len());
-            // A job that has ended is forgotten.
-            let room = if self.jobs().is_empty() { 0 } else { room };
-            running.extend(tasks.by_ref().take(room).map(|&task| self.run_with_retries(folder, task)));
-            let Some(result) = running.next().await else { break };
-            result?;
-        }
-        self.write_ledgers().await;
+        self.run_tasks(shared, remaining.failed.iter().chain(&remaining.pending).filter(holds).copied().collect())
+            .await?;
 
         if !is_open(job).await? {
             return Ok(Vec::new());
@@ -88,13 +87,74 @@ impl<R: Runner> Worker<R> {
         Ok(failed)
     }
 
+    /// Runs one part of every phase, and between them waits for the other parts. Returns the tasks that are set aside.
+    ///
+    /// While nobody runs what is left of a phase, it takes on ever more of the next parts, which may never have started.
+    pub async fn run_part_of_all(&self, shared: &Arc<R::Job>, part: Part) -> Result<Vec<Task>> {
+        let (job, lease) = (&**shared, self.options.lease);
+        let (mut seen, mut moved_at, mut parts_taken) = ((Phase::Forge, 0), Instant::now(), 1_u64);
+        while is_open(job).await? {
+            let Remaining { progress: Some(at), mut pending, failed, .. } = self.look_at(job).await? else { break };
+            if pending.is_empty() {
+                return end(job, Outcome::Failed, None).await.map(|_| failed);
+            } else if at.phase > Phase::Spatial && part.index >= LAST_PARTS {
+                break;
+            }
+            if (at.phase, at.done) != seen {
+                parts_taken = if at.phase == seen.0 { parts_taken } else { 1 };
+                (seen, moved_at) = ((at.phase, at.done), Instant::now());
+            } else if moved_at.elapsed() > lease {
+                parts_taken = parts_taken.saturating_mul(if has_heartbeat(job.folder()).await? { 1 } else { 2 });
+                moved_at = Instant::now();
+            }
+            pending.retain(|task| part.parts_to(task) < parts_taken);
+            if pending.is_empty() {
+                sleep((LOOK_INTERVAL * part.count).max(moved_at.elapsed() / 4).min(lease / 2)).await;
+                continue;
+            }
+            if parts_taken > 1 {
+                // Others may be taking on the same tasks, and each skips those that are done.
+                fastrand::shuffle(&mut pending);
+            }
+            self.run_tasks(shared, pending).await?;
+        }
+        Ok(Vec::new())
+    }
+
+    /// Marks the phases that are whole, and ends the job if all are.
+    async fn look_at(&self, job: &R::Job) -> Result<Remaining> {
+        self.runner.check(job)?;
+        let remaining = Remaining::of(job).await?;
+        for &whole in &remaining.newly_whole {
+            job.folder().mark_whole(whole).await?;
+        }
+        if remaining.progress.is_none() {
+            end(job, Outcome::Done, None).await?;
+        }
+        Ok(remaining)
+    }
+
+    async fn run_tasks(&self, job: &Arc<R::Job>, tasks: Vec<Task>) -> Result<()> {
+        self.adopt(job.clone());
+        let (mut tasks, mut running) = (tasks.into_iter(), FuturesUnordered::new());
+        loop {
+            // A job that has ended is forgotten.
+            let room = if self.has_open_job() { self.runner.capacity().saturating_sub(running.len()) } else { 0 };
+            running.extend(tasks.by_ref().take(room).map(|task| self.run_with_retries(job.folder(), task)));
+            let Some(result) = running.next().await else { break };
+            result?;
+        }
+        self.write_ledgers().await;
+        Ok(())
+    }
+
     /// Stands in for a queue with one message.
     async fn run_with_retries(&self, folder: &Folder, task: Task) -> Result<()> {
         let mut delivery = Delivery { body: Message::task(folder, task), receipt: Receipt(String::new()), receives: 1 };
         loop {
             match self.handle(&delivery).await? {
                 Verdict::Delete => return Ok(()),
-                Verdict::Hide(pause) => tokio::time::sleep(pause).await,
+                Verdict::Hide(pause) => sleep(pause).await,
                 Verdict::SetAside(cause) => return Err(Error::Internal(cause)),
             }
             delivery.receives += 1;

@@ -5,7 +5,7 @@ use tokio::time::Instant;
 use tracing::warn;
 
 use super::{ActiveJob, Worker};
-use crate::{Job, Outcome, Result, Runner, Usage, end};
+use crate::{Job, Outcome, Result, Runner, Time, Usage, end};
 
 /// A sum reads every worker's ledger. So of all that write theirs in one interval, only about this many make it.
 const SUMS_AN_INTERVAL: usize = 8;
@@ -25,7 +25,7 @@ impl<R: Runner> Worker<R> {
 
     /// A ledger is an intermediate, so call [`Self::is_open_else_tidy`] afterwards.
     pub(super) async fn write_ledger(&self, active: &ActiveJob<R::Job>) -> Result<()> {
-        let usage = self.own_usage(active);
+        let usage = Usage { last_seen: Some(Time::now()), ..self.own_usage(active) };
         {
             let mut notes = active.notes();
             (notes.ledger_at, notes.tasks_in_ledger) = (Instant::now(), usage.tasks);
