@@ -152,12 +152,12 @@ def overhead(scratch: Path) -> Rows:
 def throttling(scratch: Path) -> Rows:
     free = Store(small_chunks())
     free.work_off(scratch / "free")
-    yield "the store's rate, of the demand", "requests a second", "share of that reached", "503s a request", "chunks served"
+    yield "the store's rate, of the demand", "requests a second", "share of that reached", "503s a chunk", "chunks served"
     yield "no limit", f"{free.chunks_a_second():.0f}", "", 0, len(free.served)
     for share in (4, 16):
         store = Store(free.files, free.chunks_a_second() / share)
         store.work_off(scratch / str(share))
-        reached, refused = store.chunks_a_second() / store.rate, store.refused / (len(store.served) + len(store.files))
+        reached, refused = store.chunks_a_second() / store.rate, store.refused / len(store.served)
         yield f"1/{share}", f"{store.rate:.0f}", f"{reached:.0%}", f"{refused:.2f}", len(store.served)
 
 

@@ -1,6 +1,6 @@
 //! Says what dominates a bill, and what would lower it.
 
-use fragment::Geometry;
+use fragment::{Blocks, Geometry};
 
 use crate::{Estimate, GB, Layout};
 
@@ -37,15 +37,16 @@ pub fn advise(estimate: &Estimate, layout: &Layout) -> Vec<String> {
             triple(layout.chunk),
         ));
     }
-    let Geometry { shape, resolution: [x, y, z], .. } = layout.geometry;
-    let is_cut = |axis: usize| layout.geometry.task_grid()[axis] > 1;
+    let Geometry { shape, resolution: [x, y, z], .. } = layout.blocks.geometry;
+    let is_cut = |axis: usize| layout.blocks.geometry.task_grid()[axis] > 1;
     if (0..3).any(|axis| is_cut(axis) && !shape[axis].is_multiple_of(layout.chunk[axis])) {
         let nearest = |axis: usize| {
             let chunk = layout.chunk[axis];
             (shape[axis].saturating_add(chunk / 2) / chunk).max(1) * chunk
         };
         let better_shape = [0, 1, 2].map(|a| if is_cut(a) { nearest(a) } else { shape[a] });
-        let better = Layout { geometry: Geometry { shape: better_shape, ..layout.geometry }, ..*layout };
+        let geometry = Geometry { shape: better_shape, ..layout.blocks.geometry };
+        let better = Layout { blocks: Blocks { geometry, ..layout.blocks }, ..*layout };
         let saved = 1.0 - better.chunks_read() / layout.chunks_read();
         // A far larger task might not fit in memory.
         let growth: f64 = (0..3).map(|axis| f64::from(better_shape[axis]) / f64::from(shape[axis])).product();

@@ -7,7 +7,7 @@ use crate::{Bill, Error, HOUR, Place, Prices, Rates, Requests, Sampled, Schedule
 /// In workers.
 const FLEET_SIZES: [u32; 13] = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000];
 /// Speed is worth this share of the lowest price, and these dollars more.
-const WORTH_PAYING: (f64, f64) = (0.1, 0.05);
+const WORTH_PAYING: (f64, f64) = (0.2, 0.05);
 /// A larger fleet must save this share of the time.
 const WORTH_SAVING: f64 = 0.1;
 
@@ -33,6 +33,8 @@ pub struct Scenario {
 pub struct Estimate {
     /// The cutouts.
     pub tasks: u64,
+    /// The messages that hold them.
+    pub blocks: u64,
     /// Of all phases, at the speed of the machine that estimates.
     pub cpu_hours: f64,
     /// Its 90% interval.
@@ -183,6 +185,7 @@ impl Estimate {
         let best = |(name, target): (&String, &Target)| scenario.quotes(workload, name, target).1;
         Ok(Self {
             tasks: workload.phases.first().map_or(0, |forge| forge.tasks),
+            blocks: workload.phases.first().map_or(0, crate::PhaseLoad::messages),
             cpu_hours: workload.cpu_seconds() / HOUR,
             cpu_hours_interval: ends.each_ref().map(|end| end.cpu_seconds() / HOUR),
             total_usd: usd.total(),

@@ -47,12 +47,24 @@ impl Schedule {
         let fleet = Workers { target, size: vcpus.into() };
         let (mut now, mut ends, mut phase_seconds, mut busy_seconds) = (target.start_seconds, vec![], vec![], vec![]);
         for phase in &workload.phases {
-            let (tasks, throttled) = (phase.tasks as f64, phase.input.gets / gets_a_second);
-            let mean = target.task_seconds(phase).max(throttled * fleet.size.min(tasks) / tasks);
-            let seconds = fleet.phase_seconds(phase, mean, now);
-            let seconds = seconds + barrier_seconds(target, phase.tasks, seconds);
+            // A block's tasks share one worker, so a fleet can use no more workers than there are blocks.
+            let (tasks, blocks) =
+                (phase.tasks as f64, phase.blocks.filter(|_| target.cloud.is_some()).map(|it| it as f64));
+            let at_once = blocks.map_or(tasks, |blocks| tasks.min(blocks * f64::from(target.vcpus)));
+            let mean =
+                target.task_seconds(phase).max(phase.input.gets / gets_a_second * fleet.size.min(at_once) / tasks);
+            let seconds = match blocks {
+                Some(_) => Workers { target, size: fleet.size.min(at_once) }.seconds_in_blocks(
+                    phase,
+                    mean,
+                    tasks / at_once,
+                    now,
+                ),
+                None => fleet.phase_seconds(phase, mean, now),
+            };
+            let seconds = seconds + barrier_seconds(target, phase.messages(), seconds);
             now += seconds;
-            ends.push((phase.tasks as f64, now));
+            ends.push((at_once, now));
             phase_seconds.push(seconds);
             busy_seconds.push(mean * phase.tasks as f64);
         }
@@ -146,6 +158,14 @@ impl Workers<'_> {
         let tail = lengths.tail(tasks, workers);
         // A task that starts again matters only if it then ends after the others.
         late - start + tail + self.redoing(tasks.min(workers) * mean / tail.max(mean) / 2.0, tail) / 2.0
+    }
+
+    /// The same where each of a worker's vCPUs runs `in_turn` tasks of a block. A preemption loses half a block on
+    /// average, and the first worker to run out of blocks waits half of one longer for the last.
+    fn seconds_in_blocks(&self, phase: &PhaseLoad, mean: f64, in_turn: f64, start: f64) -> f64 {
+        let half = (in_turn - 1.0) * mean / 2.0;
+        let seconds = self.phase_seconds(phase, mean, start) * (1.0 + self.target.preemptions_an_hour / HOUR * half);
+        if phase.tasks as f64 / in_turn > self.size { seconds + half } else { seconds }
     }
 
     /// What preemptions add to a last wave of tasks: it ends with the one that was preempted latest.

@@ -1,9 +1,9 @@
 //! The tasks and requests of an update.
 
-use merge::{FragmentSizes, Settings};
+use merge::{Cells, FragmentSizes, Settings};
 use tasks::Phase;
 
-use crate::forecast::{MERGE_SHARE, REGROUP_SECONDS, TASK_SECONDS, merge_step};
+use crate::forecast::{ENTRY_BYTES, MERGE_SHARE, REGROUP_SECONDS, SPATIAL_BYTES, TASK_SECONDS, merge_step};
 use crate::{Forecast, KEYS_A_PAGE, Layout, PhaseLoad, Requests, Workload};
 
 /// CPU seconds to copy a byte of a shard or of the index, and to read or write a byte of JSON.
@@ -27,7 +27,9 @@ pub struct Whole {
     pub skeletons: f64,
     /// Their bytes.
     pub skeleton_bytes: f64,
-    /// The size of `index.sqlite`.
+    /// Whether it has an index in parts.
+    pub has_index_parts: bool,
+    /// The size of `index.sqlite`, or 0 if it has none.
     pub index_bytes: f64,
 }
 
@@ -52,18 +54,25 @@ pub(crate) fn hit(bins: f64, items: f64) -> f64 {
 impl Forecast {
     /// Counts what each phase of an update reads and writes.
     pub fn of_update(layout: Layout, settings: &Settings, whole: Whole, edited: Edited) -> Self {
-        let (all, n) = (layout.geometry.task_count() as f64, edited.tasks.max(1.0));
+        let (all, n) = (layout.blocks.geometry.task_count() as f64, edited.tasks.max(1.0));
         let sizes = FragmentSizes {
             sizes: vec![whole.fragment_bytes as u64; n as usize],
+            cutouts: n as u64,
             expansion: 1.4,
             records_a_byte: 0.003,
         };
         let (plan, fragments) = (merge::Plan::new(&sizes, settings), n * whole.fragment_bytes);
         let shards = hit(whole.shards, edited.labels);
-        let (shard_bytes, cell_bytes) = (shards * whole.skeleton_bytes / whole.shards, n * whole.index_bytes / all);
+        let (parts, all_cells) = (f64::from(whole.has_index_parts), Cells::of(&layout.blocks.geometry).count() as f64);
+        let shard_bytes = shards * (whole.skeleton_bytes + parts * whole.skeletons * ENTRY_BYTES) / whole.shards;
+        let cells = if all_cells < all { hit(all_cells, n) } else { n };
+        let cell_bytes = cells / all_cells * whole.skeletons * SPATIAL_BYTES;
+        // A fragment in a block's file takes a request more.
+        let reads = if layout.blocks.cutouts() > 1 { 3.0 } else { 2.0 };
         let phase = |phase: Phase| {
             let tasks = match merge_step(phase) {
                 Some(merge::Step::Merge) => f64::from(plan.merge_tasks).min(shards.ceil().max(1.0)),
+                Some(merge::Step::Index) => (whole.index_bytes > 0.0).into(),
                 Some(step) => plan.task_count(step).into(),
                 None if phase == Phase::Forge => n,
                 None => 1.0,
@@ -73,7 +82,7 @@ impl Forecast {
             let (seconds, [gets, puts], [bytes_read, bytes_written]) = match phase {
                 Phase::Forge => (
                     edited.forged_tasks * whole.task_seconds + 2.0 * fragments * REGROUP_SECONDS,
-                    [2.0 * n, 0.0],
+                    [reads * n, 0.0],
                     [fragments; 2],
                 ),
                 Phase::Plan => (2.0 * catalog * JSON_SECONDS, [2.0 * n + 4.0 * shards, 3.0], [catalog; 2]),
@@ -81,12 +90,17 @@ impl Forecast {
                 Phase::Collate => (0.0, [groups, 0.0], [0.0; 2]),
                 Phase::Merge => (
                     edited.share * all * whole.task_seconds * MERGE_SHARE + shard_bytes * COPY_SECONDS,
-                    [4.0 * shards + if groups > 0.0 { tasks * groups } else { n }, 2.0 * shards],
+                    [
+                        2.0 * (2.0 + parts) * shards + if groups > 0.0 { tasks * groups } else { n },
+                        (2.0 + parts) * shards,
+                    ],
                     [2.0 * shard_bytes, shard_bytes],
                 ),
-                Phase::Spatial => {
-                    (2.0 * cell_bytes * JSON_SECONDS, [n + tasks * f64::from(plan.merge_tasks), n], [cell_bytes; 2])
-                }
+                Phase::Spatial => (
+                    2.0 * cell_bytes * JSON_SECONDS,
+                    [cells + tasks * f64::from(plan.merge_tasks), cells],
+                    [cell_bytes; 2],
+                ),
                 Phase::Publish | Phase::Finish => (0.0, [2.0 * f64::from(plan.merge_tasks), 1.0], [0.0; 2]),
                 Phase::Index => (
                     whole.index_bytes * COPY_SECONDS + cell_bytes * JSON_SECONDS,
@@ -121,7 +135,9 @@ impl Forecast {
             phases: Phase::ALL.into_iter().map(phase).filter(|phase| phase.tasks > 0).collect(),
             // One task stands for all.
             cpu_error: 0.5,
-            result_bytes: whole.skeleton_bytes + 2.0 * whole.index_bytes,
+            result_bytes: whole.skeleton_bytes
+                + whole.index_bytes
+                + whole.skeletons * (SPATIAL_BYTES + parts * ENTRY_BYTES),
             scratch_bytes: whole.index_bytes as u64,
             ..Workload::default()
         };

@@ -38,6 +38,8 @@ pub struct PhaseLoad {
     pub name: String,
     /// How many there are, at least 1.
     pub tasks: u64,
+    /// How many messages hold them, if fewer. The tasks of one run side by side on one worker.
+    pub blocks: Option<u64>,
     /// Of all of them, on the machine that estimates.
     pub cpu_seconds: f64,
     /// Some tasks' lengths in any unit, each with the share of tasks that it stands for. Empty if all are alike.
@@ -48,8 +50,17 @@ pub struct PhaseLoad {
     pub requests_at_once: u32,
     /// Of all of them, for the segmentation.
     pub input: Requests,
+    /// The share of those GETs that one machine is spared, since it runs the neighbouring blocks too.
+    pub spared_alone: f64,
     /// Of all of them, for the skeleton folder.
     pub output: Requests,
+}
+
+impl PhaseLoad {
+    /// Its messages.
+    pub fn messages(&self) -> u64 {
+        self.blocks.unwrap_or(self.tasks)
+    }
 }
 
 /// A job.
@@ -107,36 +118,4 @@ pub struct Sampled {
     pub seed: u64,
     /// How long it took.
     pub seconds: f64,
-}
-
-/// How the input is stored and cut.
-#[derive(Clone, Copy, Debug)]
-pub struct Layout {
-    /// The volume and its tasks.
-    pub geometry: fragment::Geometry,
-    /// A chunk's voxels.
-    pub chunk: [u32; 3],
-    /// Whether many chunks share a file.
-    pub sharded: bool,
-}
-
-impl Layout {
-    /// The requests to list the volume, and so to see that it has not changed.
-    pub(crate) fn listing(&self) -> Requests {
-        let geometry = fragment::Geometry { shape: self.geometry.size, ..self.geometry };
-        let pages = (Self { geometry, ..*self }.chunks_read() / crate::KEYS_A_PAGE).ceil();
-        Requests { lists: if self.sharded { 1.0 } else { pages }, ..Requests::default() }
-    }
-
-    /// The chunks that all tasks touch together. Each task reads one more voxel on its high sides.
-    pub fn chunks_read(&self) -> f64 {
-        let along = |axis: usize| {
-            let fragment::Geometry { forged, shape, .. } = self.geometry;
-            let (start, size) = (forged.inclusive_min[axis] as u64, forged.shape()[axis] as u64);
-            let [shape, chunk] = [shape[axis], self.chunk[axis]].map(u64::from);
-            let firsts = (start..start + (size - 1).max(1)).step_by(shape as usize);
-            firsts.map(|first| (first + shape + 1).min(start + size).div_ceil(chunk) - first / chunk).sum::<u64>()
-        };
-        (0..3).map(|axis| along(axis) as f64).product()
-    }
 }

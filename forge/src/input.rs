@@ -6,7 +6,7 @@ use cutout::{Cutout, GlobalBox};
 use foldhash::HashMap;
 use machine::Machine;
 use mapping::{Ids, Mapping};
-use store::Counts;
+use store::{Counts, SharedReads};
 use volume::{AbsentChunks, Fetched, Volume};
 
 use crate::{Error, Settings};
@@ -45,6 +45,11 @@ enum Voxels {
 }
 
 impl Input {
+    /// See [`Volume::sharing`].
+    pub fn sharing(&self, reads: &Arc<SharedReads>) -> Self {
+        Self { volume: self.volume.sharing(reads), mapping: self.mapping.clone() }
+    }
+
     /// Downloads a box. If its ids are mapped, it is also decoded, to learn which ones to look up.
     pub async fn download(&self, machine: &Machine, settings: &Settings, region: GlobalBox) -> Result<Download, Error> {
         let fetched = self.volume.fetch_only(region, settings.boxes_read(region)).await?;

@@ -37,12 +37,14 @@ pub enum Error {
 }
 
 /// A forge task's result, not yet stored.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Forged {
     /// The fragment file.
     pub fragment: Vec<u8>,
     /// The requests for its chunks.
     pub requests: Counts,
+    /// How many of its cutout's chunks exist.
+    pub present_chunks: u64,
     /// The bytes that it held while it waited for a core.
     pub waiting_bytes: u64,
     /// The seconds that it took to download, to decode and to skeletonize.
@@ -96,6 +98,7 @@ impl Forge {
         let read = |voxels| input.download(&self.machine, settings, geometry.global(voxels));
         let (fetched, mut fetched_beyond) = (read(voxels).await?, None);
         let (mut requests, waiting_bytes, decode_early) = (fetched.counts, fetched.bytes, fetched.seconds);
+        let present_chunks = fetched.present_chunks;
         if let Some(beyond) = beyond {
             requests += fetched_beyond.insert(read(beyond).await?).counts;
         }
@@ -108,7 +111,7 @@ impl Forge {
         let (settings, idle, info) = (settings.clone(), self.idle_skeletonizers.clone(), input.volume.info().clone());
         let compute = self.machine.compute(bytes, move |is_cancelled| {
             let (started, absent, own_globally) = (Instant::now(), fetched.absent.clone(), geometry.global(own));
-            let (input_version, present_chunks) = (fetched.version, fetched.present_chunks);
+            let input_version = fetched.version;
             let stored = fetched.labels_between(task_box.seams)?;
             let is_traced = |label| settings.is_traced(label);
             let contacts: Vec<_> = stored.iter().flat_map(|it| absent.contacts(it, own_globally, is_traced)).collect();
@@ -190,6 +193,6 @@ impl Forge {
                 self.machine.compute(bytes, move |_| packing.pack(Section::of_pieces(&pieces, &task_box), notes)).await
             }
         };
-        Ok(Forged { fragment, requests, waiting_bytes, seconds })
+        Ok(Forged { fragment, requests, present_chunks, waiting_bytes, seconds })
     }
 }

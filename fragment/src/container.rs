@@ -162,7 +162,7 @@ pub async fn fetch_table(
     Ok((table(&start, task, sections)?, start))
 }
 
-async fn fetch_at_least(store: &Store, key: &str, start: u64, size: u64, more: u64) -> Result<Bytes, Fault> {
+pub(crate) async fn fetch_at_least(store: &Store, key: &str, start: u64, size: u64, more: u64) -> Result<Bytes, Fault> {
     match store.get_slice(key, start..start.saturating_add(size).saturating_add(more)).await {
         Ok(Some(slice)) if slice.bytes.len() as u64 >= size => Ok(slice.bytes),
         Ok(Some(_)) => Err(CUT_OFF),

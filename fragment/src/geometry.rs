@@ -22,7 +22,7 @@ pub struct Geometry {
     /// The voxels that are forged.
     #[serde(flatten)]
     pub forged: VolumeBox,
-    /// A task's size, without its overlap. Each `.spatial` file covers this much.
+    /// A task's size, without its overlap.
     pub shape: [u32; 3],
 }
 
@@ -111,7 +111,7 @@ impl Geometry {
         places.points().map(move |place| number(place, grid))
     }
 
-    fn index_of(&self, task: u32) -> [u32; 3] {
+    pub(crate) fn index_of(&self, task: u32) -> [u32; 3] {
         let grid = self.task_grid();
         [task % grid[0], task / grid[0] % grid[1], task / grid[0] / grid[1]]
     }
@@ -127,7 +127,7 @@ impl Geometry {
     }
 }
 
-fn number([x, y, z]: [u32; 3], grid: [u32; 3]) -> u32 {
+pub(crate) fn number([x, y, z]: [u32; 3], grid: [u32; 3]) -> u32 {
     x + grid[0] * (y + grid[1] * z)
 }
 

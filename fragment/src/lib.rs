@@ -1,11 +1,15 @@
-//! What passes from the forge to the merge: how the volume is cut into tasks, and the file that each task leaves.
+//! What passes from the forge to the merge: how the volume is cut into cutouts, and what each leaves.
 //!
-//! That file, a fragment, has a section of records, one of stored ids if those were mapped, and then the task's notes.
+//! That, a fragment, has a section of records, one of stored ids if those were mapped, and then the task's notes.
 
+mod blocks;
 pub mod container;
+mod file;
 mod geometry;
 
-use container::{CHECKSUM, CUT_OFF, Fault, Section};
+pub use blocks::Blocks;
+use container::{CHECKSUM, CUT_OFF, Fault, Section, SectionEntry};
+pub use file::{File, Listed};
 pub use geometry::Geometry;
 use libdeflater::crc32;
 use serde::{Deserialize, Serialize};
@@ -44,10 +48,15 @@ impl Fragment {
 
 /// Checks a whole file, and returns its records and its notes.
 pub fn decode(file: &Bytes, task: u32) -> Result<(Bytes, Vec<u8>), Fault> {
+    let (records, notes) = contents(file, task)?;
+    Ok((records.unpack(&records.within(file).ok_or(CUT_OFF)?)?, notes.to_vec()))
+}
+
+/// Where a fragment's records lie, and its notes.
+fn contents(file: &[u8], task: u32) -> Result<(SectionEntry, &[u8]), Fault> {
     let table = container::table(file, task, 1)?;
     let last = table[table.len() - 1];
-    let trailer = file.get(last.start.saturating_add(last.size) as usize..).ok_or(CUT_OFF)?;
-    Ok((table[0].unpack(&table[0].within(file).ok_or(CUT_OFF)?)?, notes(trailer)?.to_vec()))
+    Ok((table[0], notes(file.get(last.start.saturating_add(last.size) as usize..).ok_or(CUT_OFF)?)?))
 }
 
 /// The section of stored ids in a whole file, which is empty if it has none.
@@ -57,13 +66,13 @@ pub fn stored_ids(file: &Bytes, task: u32) -> Result<Bytes, Fault> {
 }
 
 /// The notes in a file's end. It fails for the last [`TRAILER_SIZE`] bytes of a file whose notes are longer.
-pub fn notes(trailer: &[u8]) -> Result<&[u8], Fault> {
+fn notes(trailer: &[u8]) -> Result<&[u8], Fault> {
     let words = trailer.as_chunks().0.first_chunk().filter(|_| trailer.len() >= TRAILER_SIZE);
     let [checksum, length] = words.ok_or(CUT_OFF)?.map(u32::from_le_bytes);
     trailer[8..].get(..length as usize).filter(|notes| crc32(notes) == checksum).ok_or(CHECKSUM)
 }
 
-/// Which file holds a task's fragment.
+/// One version of a task's fragment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Name {
     /// The task.
@@ -83,15 +92,8 @@ impl Name {
         if update == 0 { String::new() } else { format!("{update}/") }
     }
 
-    /// Its key within the folder of fragments.
+    /// Its key within the folder of fragments, if it has a file of its own.
     pub fn key(self) -> String {
         format!("{}{}.frag", Self::folder(self.update), self.task)
-    }
-
-    /// The name that has this key.
-    pub fn parse(key: &str) -> Option<Self> {
-        let (update, file) = key.split_once('/').unwrap_or(("0", key));
-        let name = Self { task: file.strip_suffix(".frag")?.parse().ok()?, update: update.parse().ok()? };
-        Some(name).filter(|name| name.key() == key)
     }
 }

@@ -3,9 +3,11 @@
 mod boxes;
 mod build;
 mod query;
+mod runs;
 
 pub use build::Builder;
-pub use query::Index;
+pub use query::{BoxQuery, Index};
+pub use runs::SortedRuns;
 use serde::{Deserialize, Serialize};
 use skeleton::{Label, Measures};
 
@@ -35,6 +37,12 @@ pub enum Error {
     /// The packed boxes of a `.spatial` file are malformed.
     #[error("the boxes of file {0} are damaged")]
     Damaged(u64),
+    /// Packed entries make no sense.
+    #[error("some of its entries are malformed")]
+    MalformedEntries,
+    /// A temporary file failed.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
 }
 
 /// A box in nanometres.

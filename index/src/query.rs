@@ -55,21 +55,42 @@ impl Index {
              WHERE max_x >= ? AND max_y >= ? AND max_z >= ? AND min_x <= ? AND min_y <= ? AND min_z <= ?",
         )?;
         let mut rows = files.query(rusqlite::params_from_iter([min, max].as_flattened()))?;
-        let mut labels = Vec::new();
+        let mut query = BoxQuery::new(min, max);
         while let Some(row) = rows.next()? {
-            let collect = |label, NanometreBox { inclusive_min: low, exclusive_max: high }| {
-                let is_within = (0..3).all(|a| min[a] <= low[a] as f64 && high[a] as f64 <= max[a]);
-                labels.extend(
-                    (0..3).all(|a| low[a] as f64 <= max[a] && min[a] < high[a] as f64).then_some((label, is_within)),
-                );
-            };
+            let collect = |label, bounds| query.offer(label, bounds);
             if row.get_ref(1)?.as_blob().ok().and_then(|bytes| boxes::unpack(bytes, collect)).is_none() {
                 return Err(Error::Damaged(row.get::<_, i64>(0)?.cast_unsigned()));
             }
         }
-        labels.sort_unstable_by_key(|&(label, is_within)| (label, !is_within));
-        labels.dedup_by_key(|found| found.0);
-        Ok(labels)
+        Ok(query.labels())
+    }
+}
+
+/// Collects the labels whose boxes meet one box.
+pub struct BoxQuery {
+    corners: [[f64; 3]; 2],
+    found: Vec<(Label, bool)>,
+}
+
+impl BoxQuery {
+    /// For the box from `min` to `max`.
+    pub fn new(min: [f64; 3], max: [f64; 3]) -> Self {
+        Self { corners: [min, max], found: Vec::new() }
+    }
+
+    /// Takes one of a label's boxes.
+    pub fn offer(&mut self, label: Label, NanometreBox { inclusive_min: low, exclusive_max: high }: NanometreBox) {
+        let [min, max] = self.corners;
+        if (0..3).all(|a| low[a] as f64 <= max[a] && min[a] < high[a] as f64) {
+            self.found.push((label, (0..3).all(|a| min[a] <= low[a] as f64 && high[a] as f64 <= max[a])));
+        }
+    }
+
+    /// The labels, sorted, each with whether one of its boxes lies wholly within.
+    pub fn labels(mut self) -> Vec<(Label, bool)> {
+        self.found.sort_unstable_by_key(|&(label, is_within)| (label, !is_within));
+        self.found.dedup_by_key(|found| found.0);
+        self.found
     }
 }
 

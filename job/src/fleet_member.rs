@@ -30,8 +30,10 @@ impl Job {
     /// Asks the fleet for the workers that what is left of a phase can use, up to the size that was estimated.
     pub(crate) async fn wake(&self, aws: &Aws, fleet: &Fleet, progress: &Progress) -> Result<Option<u64>> {
         let (tasks, estimate) = (progress.tasks_left(), self.billing().await?.and_then(|billing| billing.estimate));
-        let threads = u64::from(estimate.map_or(tasks, |estimate| estimate.vcpus.min(tasks)));
-        Ok(fleet.wake(aws, threads.div_ceil(fleet.threads)).await?)
+        let each =
+            if progress.phase == Phase::Forge { self.files().await?.first().map_or(1, |it| it.names.len()) } else { 1 };
+        let threads = estimate.map_or(u64::MAX, |estimate| estimate.vcpus.into()).min(u64::from(tasks) * each as u64);
+        Ok(fleet.wake(aws, threads.div_ceil(fleet.threads).min(tasks.into())).await?)
     }
 }
 
@@ -62,7 +64,7 @@ impl FleetMember {
     pub async fn watch(self: Arc<Self>, worker: Weak<Worker<Runner>>, runner: Arc<Runner>, queue: Arc<dyn Queue>) {
         let (mut protected_at, mut looked_at, mut empty_looks) = (None::<Instant>, Instant::now(), 0);
         while let Some(has_open_job) = worker.upgrade().map(|worker| worker.has_open_job()) {
-            let (is_busy, mut pause) = (runner.was_busy_within(STILL_BUSY), Duration::from_secs(1));
+            let (is_busy, mut pause) = (runner.pace.was_busy_within(STILL_BUSY), Duration::from_secs(1));
             if protected_at.map_or(is_busy, |at| !is_busy || at.elapsed() > Protection::LASTS / 2) {
                 match self.protection.set(is_busy).await {
                     Ok(()) => protected_at = is_busy.then(Instant::now),

@@ -1,8 +1,9 @@
 //! Which fragments a job writes, and which it merges.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use fragment::Name;
+use fragment::{File, Name};
 use futures::TryStreamExt;
 use machine::Threads;
 use merge::{LabelIndex, Merger};
@@ -19,6 +20,7 @@ use crate::{Error, Job, Result, job::READERS};
 #[derive(Default)]
 pub(crate) struct FragmentLists {
     names: OnceCell<Arc<[Name]>>,
+    files: OnceCell<Arc<[File]>>,
     edits: OnceCell<Edits>,
     changes: OnceCell<Changes>,
     soma_points: std::sync::OnceLock<Arc<SomaPoints>>,
@@ -34,7 +36,7 @@ impl Job {
         })
     }
 
-    /// The fragment that each forge task writes, or those that the job borrows.
+    /// The fragments that the forge writes, or those that the job borrows.
     pub(crate) async fn names(&self) -> Result<&Arc<[Name]>> {
         let read = async || {
             Ok::<_, Error>(match (self.edits().await?, self.spec().borrowed_catalog) {
@@ -48,26 +50,27 @@ impl Job {
         self.fragment_lists.names.get_or_try_init(read).await
     }
 
+    /// The files that hold them. Each forge task writes one.
+    pub(crate) async fn files(&self) -> Result<&Arc<[File]>> {
+        let group = async || Ok::<_, Error>(self.spec().blocks().files(self.names().await?).into());
+        self.fragment_lists.files.get_or_try_init(group).await
+    }
+
     /// Whether each of those exists.
     pub(crate) async fn which_exist(&self) -> Result<Vec<bool>> {
-        let names = self.names().await?;
-        let folder = Name::folder(names.first().map_or(0, |name| name.update));
-        let (mut exists, mut entries) = (vec![false; names.len()], self.fragments().await?.list_stream(&folder));
-        while let Some(entry) = entries.try_next().await? {
-            if let Some(Ok(at)) = Name::parse(&entry.key).map(|name| names.binary_search(&name)) {
-                exists[at] = true;
-            }
-        }
-        Ok(exists)
+        let folder = Name::folder(self.names().await?.first().map_or(0, |name| name.update));
+        let found = self.fragments().await?.list_stream(&folder).map_ok(|entry| entry.key);
+        let found: HashSet<_> = found.try_collect().await?;
+        Ok(self.files().await?.iter().map(|file| found.contains(&file.key())).collect())
     }
 
     /// Those that its own forge has written.
-    pub(crate) async fn forged(&self) -> Result<Vec<Name>> {
+    pub(crate) async fn forged(&self) -> Result<Vec<File>> {
         if self.spec().borrowed_fragments.is_some() {
             return Ok(Vec::new());
         }
-        let names = self.names().await?.iter().zip(self.which_exist().await?);
-        Ok(names.filter(|name| name.1).map(|name| *name.0).collect())
+        let files = self.files().await?.iter().zip(self.which_exist().await?);
+        Ok(files.filter(|file| file.1).map(|file| file.0.clone()).collect())
     }
 
     /// In an update, the tasks that it looks at.
@@ -104,7 +107,8 @@ impl Job {
         let (scratch, changes) = (self.folder.work.location().join("scratch").local_path(), self.changes().await?);
         Ok(Merger {
             fragments: self.fragments().await?,
-            names: changes.map_or(self.names().await?, |changes| &changes.names).clone(),
+            files: changes
+                .map_or(self.files().await?.clone(), |changes| self.spec().blocks().files(&changes.names).into()),
             labels: self.folder.labels.clone(),
             update: changes.map(|changes| changes.update.clone()),
             soma_points: self

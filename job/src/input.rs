@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use forge::Notes;
-use fragment::{Geometry, Name};
+use fragment::{File, Geometry, Name};
 use futures::{StreamExt, TryStreamExt};
 use machine::Threads;
 use serde::{Deserialize, Serialize};
@@ -42,8 +42,8 @@ pub(crate) enum Currency {
     Unknown,
 }
 
-fn parse(notes: &[u8]) -> Notes {
-    serde_json::from_slice(notes).unwrap_or_default()
+fn parse(notes: Vec<(Name, Vec<u8>)>) -> Vec<(Name, Notes)> {
+    notes.into_iter().map(|(name, notes)| (name, serde_json::from_slice(&notes).unwrap_or_default())).collect()
 }
 
 /// The boxes that a task reads.
@@ -85,13 +85,13 @@ pub(crate) async fn current_version(job: &Job) -> Result<Option<String>> {
 }
 
 /// Looks at these fragments and at the volume. A damaged one is left for the merge to make again.
-pub(crate) async fn currency(job: &Job, names: Vec<Name>) -> Result<Currency> {
+pub(crate) async fn currency(job: &Job, files: Vec<File>) -> Result<Currency> {
     let (merger, mut read) = (job.merger(Threads::default()).await?, Vec::new());
-    let mut notes = merger.notes(names);
+    let mut notes = merger.notes(files);
     while let Some(next) = notes.next().await {
         match next {
             Err(merge::Error::DamagedFragment { .. }) => {}
-            next => read.push(next.map(|(name, notes)| (name, parse(&notes)))?),
+            next => read.extend(parse(next?)),
         }
     }
     compare(job, &read).await
@@ -122,8 +122,10 @@ pub(crate) async fn compare(job: &Job, fragments: &[(Name, Notes)]) -> Result<Cu
 }
 
 async fn read_notes(job: &Job) -> Result<Vec<(Name, Notes)>> {
-    let (merger, names) = (job.merger(Threads::default()).await?, job.names().await?.to_vec());
-    Ok(merger.notes(names).map_ok(|(name, notes)| (name, parse(&notes))).try_collect().await?)
+    let (merger, files) = (job.merger(Threads::default()).await?, job.files().await?.to_vec());
+    let mut notes = merger.notes(files).map_ok(parse).try_concat().await?;
+    notes.sort_unstable_by_key(|notes| notes.0);
+    Ok(notes)
 }
 
 fn sum_notes(fragments: &[(Name, Notes)]) -> ForgeTotals {

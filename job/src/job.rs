@@ -134,8 +134,11 @@ impl Job {
         }?;
         spec.merge.simplify.take_if(|_| may_keep_every_voxel && job.spec.merge.simplify.is_none());
         // Until it is done, a job may exclude more, and learn what to do with ids that have no object.
-        let spec =
-            Spec { update: job.spec.update, ..spec.adding(&job.spec.forge.exclude_labels, job.spec.forge.unmapped()) };
+        let spec = Spec {
+            update: job.spec.update,
+            block: job.spec.block,
+            ..spec.adding(&job.spec.forge.exclude_labels, job.spec.forge.unmapped())
+        };
         let is_same = job.spec == spec
             || job.spec.adding(&spec.forge.exclude_labels, spec.forge.unmapped()) == spec
                 && job.folder.state().await?.outcome() != Some(Outcome::Done);

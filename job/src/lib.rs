@@ -47,6 +47,7 @@ mod job;
 mod link;
 mod locating;
 mod objects;
+mod pace;
 mod plan;
 mod report;
 mod runner;

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use cutout::VolumeBox;
 use forge::{Extras, Input, Points, Targets, Waivers};
-use fragment::Geometry;
+use fragment::{Blocks, Geometry};
 use mapping::{Unmapped, graphene::GraphUrl};
 use merge::Settings;
 use store::Location;
@@ -29,6 +29,8 @@ pub struct Request {
     pub out: Option<Location>,
     /// A task's size, without its overlap.
     pub shape: [u32; 3],
+    /// How many cutouts one message holds along each axis, or `None` for what suits the job.
+    pub block: Option<[u32; 3]>,
     /// The voxels to take along x, y and z, in the volume's own coordinates at its mip. `None` takes all.
     pub ranges: [Option<Range<i64>>; 3],
     /// The labels to trace, or `None` for all.
@@ -111,6 +113,7 @@ impl Request {
             fix_autapses: false,
             out: None,
             shape: Self::DEFAULT_SHAPE,
+            block: None,
             ranges: Default::default(),
             labels: None,
             teasar: Params::default(),
@@ -193,6 +196,7 @@ impl Plan {
             borrowed_catalog: None,
             update: None,
             somas: None,
+            block: request.block.unwrap_or([1; 3]),
             forge: forge::Settings {
                 geometry,
                 teasar,
@@ -226,6 +230,9 @@ impl Plan {
             Some(stored) => stored.forge.only_chunks.clone().filter(|_| stored.forge.labels == spec.forge.labels),
             None => locating::chunks_of_labels(&spec, &input).await?,
         };
+        if chunks.is_none() && request.block.is_none() {
+            spec.block = Blocks::choose(geometry, input.volume.info().chunk_shape.map(|side| side as u32)).shape;
+        }
         Arc::make_mut(&mut spec.forge).only_chunks = chunks;
         let spec = spec.adding(&request.additions.exclude_labels, None).with_somas(request.somas.as_ref())?;
         if request.additions.link {

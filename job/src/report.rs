@@ -101,7 +101,7 @@ fn soma_counts(spec: &Spec, result: &merge::Report) -> Option<SomaCounts> {
 
 pub(crate) async fn write(job: &Job, merger: &Merger) -> Result {
     let (folder, geometry) = (&job.folder, job.spec().forge.geometry);
-    let gets_before = folder.out.counts().gets;
+    let before = folder.out.counts();
     job.abort_uploads().await;
     let (totals, mut result, changes) = (input::totals(job).await?, merger.report().await?, job.changes().await?);
     let (link, replaced_link) = match changes.zip(job.spec().update) {
@@ -119,7 +119,8 @@ pub(crate) async fn write(job: &Job, merger: &Merger) -> Result {
         result_files(job)
     )?;
     // No ledger has this task's own reads.
-    usage.output.gets += folder.out.counts().gets - gets_before;
+    usage.output.gets += folder.out.counts().gets - before.gets;
+    usage.output.lists += folder.out.counts().lists - before.lists;
     let first_voxel = |&task: &u32| geometry.global(geometry.task_box(task).voxels).inclusive_min;
     let report = Report {
         version: FORMAT_VERSION,

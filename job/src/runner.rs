@@ -3,67 +3,55 @@
 use std::cmp::Ordering;
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use async_trait::async_trait;
-use forge::{Earlier, Forge, Forged};
+use forge::{Earlier, Forge, Forged, Input};
+use fragment::File;
+use futures::{StreamExt, stream::FuturesUnordered};
 use machine::{MIB, Machine};
 use merge::Step;
 use parking_lot::Mutex;
-use store::Location;
-use tasks::{Phase, Progress, Seconds, State, Task};
+use store::{Location, SharedReads};
+use tasks::{JobId, Phase, Progress, Seconds, State, Task};
 
 use crate::fleet_member::FleetMember;
+use crate::pace::{IDLE, MERGE_BYTES, Pace, Running};
 use crate::update::{Edit, Edits};
 use crate::{BUILD, Error, Job, Result, input, report};
 
-/// What a task after the forge may take.
-const MERGE_BYTES: u64 = 1536 * MIB;
-/// The most tasks that wait for each one that computes.
-const MOST_AHEAD: usize = 15;
+/// The most bytes of chunks that are kept for each thread.
+pub(crate) const SHARED_BYTES: u64 = 256 * MIB;
 
 /// Runs tasks on one machine's cores.
 pub struct Runner {
     forge: Forge,
-    pace: Mutex<Pace>,
-    /// How many tasks are running, and when the last one ended.
-    activity: Mutex<(usize, Option<Instant>)>,
+    pub(crate) pace: Pace,
+    /// The chunks that one job has lately read in one round.
+    reads: Mutex<Option<(JobId, u32, Arc<SharedReads>)>>,
     pub(crate) member: Option<Arc<FleetMember>>,
-}
-
-/// Counts a task as running until it is dropped.
-struct Running<'a>(&'a Runner);
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        let mut activity = self.0.activity.lock();
-        *activity = (activity.0 - 1, Some(Instant::now()));
-    }
-}
-
-/// Running means over recent forge tasks.
-#[derive(Default)]
-struct Pace {
-    task_bytes: Option<u64>,
-    download_bytes: u64,
-    waiting: f64,
-    computing: f64,
 }
 
 impl Runner {
     /// Computes on this machine.
     pub fn new(machine: Machine) -> Self {
-        Self { forge: Forge::new(machine), pace: Mutex::default(), activity: Mutex::default(), member: None }
+        Self { pace: Pace::new(machine.clone()), forge: Forge::new(machine), reads: Mutex::default(), member: None }
     }
 
-    /// Whether a task is running, or was that lately.
-    pub(crate) fn was_busy_within(&self, time: Duration) -> bool {
-        let (running, ended_at) = *self.activity.lock();
-        running > 0 || ended_at.is_some_and(|at| at.elapsed() < time)
+    /// The job's input, sharing its chunks with the cutouts before and beside.
+    async fn input(&self, job: &Job) -> Result<Input> {
+        let (input, machine) = (job.input().await?, &self.forge.machine);
+        if job.names().await?.len() == 1 {
+            return Ok(input.clone());
+        }
+        let mut kept = self.reads.lock();
+        kept.take_if(|(id, round, _)| (*id, *round) != (job.id(), job.folder.round));
+        let bytes = machine.download_memory.min(SHARED_BYTES * machine.threads.count() as u64);
+        Ok(input.sharing(&kept.get_or_insert_with(|| (job.id(), job.folder.round, SharedReads::new(bytes))).2))
     }
 
-    async fn forge(&self, job: &Job, task: u32, earlier: Option<&Earlier>) -> Result<Forged> {
-        let (settings, input, known) = (&job.spec().forge, job.input().await?, *job.waivers.lock());
+    async fn forge(&self, job: &Job, input: &Input, task: u32, earlier: Option<&Earlier>) -> Result<Forged> {
+        let (settings, known) = (&job.spec().forge, *job.waivers.lock());
         let forged = self.forge.run(settings, input, task, known, earlier).await;
         // They are looked up only when it matters, since the user may add one at any time.
         if let Err(forge::Error::Volume(volume::Error::Cut { .. }) | forge::Error::Noise(_)) = forged
@@ -76,45 +64,69 @@ impl Runner {
     }
 
     /// Makes a task's fragment for an update: by renaming its pieces if that is enough, or else from its voxels.
-    async fn forge_again(&self, job: &Job, edits: &Edits, edit: &Edit) -> Result<Forged> {
+    async fn forge_again(&self, job: &Job, input: &Input, edits: &Edits, edit: &Edit) -> Result<Forged> {
         let (started, settings, task) = (Instant::now(), job.spec().forge.clone(), edit.earlier.task);
-        let (earlier, renaming) =
-            edits.examine(edit, job, &settings, job.input().await?, &self.forge.machine.threads).await?;
-        let Some(renaming) = renaming else { return self.forge(job, task, Some(&earlier)).await };
+        let (earlier, renaming) = edits.examine(edit, job, &settings, input, &self.forge.machine.threads).await?;
+        let Some(renaming) = renaming else { return self.forge(job, input, task, Some(&earlier)).await };
         let (download, started) = (started.elapsed().as_secs_f64(), Instant::now());
         let fragment = self.forge.machine.threads.compute(move |_| renaming.apply(&settings, task, earlier)).await;
         let (waiting_bytes, seconds) = (4 * fragment.len() as u64, [download, started.elapsed().as_secs_f64(), 0.0]);
-        Ok(Forged { fragment, requests: store::Counts::default(), waiting_bytes, seconds })
+        Ok(Forged { fragment, waiting_bytes, seconds, ..Forged::default() })
+    }
+
+    /// The bytes of a file of fragments. Its last cutout goes first: then each finds its overlap already read, and asks
+    /// only for its own chunks, which lie together in a shard.
+    async fn forge_file(&self, job: &Job, file: &File, running: &mut Running<'_>) -> Result<(Vec<u8>, Seconds)> {
+        let (input, edits) = (&self.input(job).await?, job.edits().await?);
+        if let [first, .., last] = file.names[..] {
+            let geometry = job.spec().forge.geometry;
+            let [first, last] = [first, last].map(|name| geometry.task_box(name.task).voxels);
+            input.volume.read_indexes(geometry.global(first.union(last))).await?;
+        }
+        let forge = async |at: usize| {
+            let task = file.names[at].task;
+            let forged = match edits.and_then(|edits| Some((edits, edits.of_task(task)?))) {
+                Some((edits, edit)) => self.forge_again(job, input, edits, edit).await?,
+                None => self.forge(job, input, task, None).await?,
+            };
+            Ok::<_, Error>((at, forged))
+        };
+        let (mut fragments, mut total) = (vec![Vec::new(); file.names.len()], Seconds::default());
+        let (mut waiting, mut started) = ((0..fragments.len()).rev(), FuturesUnordered::new());
+        loop {
+            while waiting.len() > 0 && running.start_cutout() {
+                started.extend(waiting.next().map(&forge));
+            }
+            let Some(forged) = started.next().await else { return Ok((file.encode(fragments), total)) };
+            let (at, Forged { fragment, waiting_bytes, seconds: [download, decode, skeletonize], .. }) = forged?;
+            let seconds = Seconds { download, decode, skeletonize, ..Seconds::default() };
+            self.pace.observe(job.spec().forge.task_memory(), waiting_bytes, seconds);
+            running.end_cutout();
+            fragments[at] = fragment;
+            total += seconds;
+        }
     }
 
     async fn run_forge(&self, job: &Job, number: u32) -> Result<Option<Seconds>> {
-        let (fragments, name) = (job.fragments().await?, job.names().await?.get(number as usize));
-        let Some(name) = name.filter(|_| job.spec().borrowed_fragments.is_none()) else { return Ok(None) };
-        if fragments.head(&name.key()).await?.is_some() {
+        let (fragments, file) = (job.fragments().await?, job.files().await?.get(number as usize));
+        let Some(file) = file.filter(|_| job.spec().borrowed_fragments.is_none()) else { return Ok(None) };
+        let mut running = self.pace.start(file.names.len(), job.files().await?[0].names.len());
+        if fragments.head(&file.key()).await?.is_some() {
             return Ok(None);
         }
-        let Forged { fragment, waiting_bytes, seconds: [download, decode, skeletonize], .. } = match job.edits().await?
-        {
-            Some(edits) => self.forge_again(job, edits, &edits.tasks[number as usize]).await?,
-            None => self.forge(job, name.task, None).await?,
-        };
+        // What has arrived is kept for another try, unless the user must mend it first.
+        let forged = self.forge_file(job, file, &mut running).await;
+        let (bytes, seconds) =
+            forged.inspect_err(|error| drop(self.reads.lock().take_if(|_| !error.is_transient())))?;
         let started = Instant::now();
-        fragments.create(&name.key(), fragment).await?;
-        let seconds = Seconds { download, decode, skeletonize, upload: started.elapsed().as_secs_f64(), merge: 0.0 };
-        self.observe(job.spec().forge.task_memory(), waiting_bytes, seconds);
-        Ok(Some(seconds))
-    }
-
-    /// Learns from a forge task how many to hold at once.
-    fn observe(&self, task_bytes: u64, download_bytes: u64, seconds: Seconds) {
-        let mut pace = self.pace.lock();
-        pace.task_bytes = Some(task_bytes);
-        pace.download_bytes = download_bytes.max(pace.download_bytes - pace.download_bytes / 8);
-        pace.waiting = pace.waiting * 0.8 + seconds.download + seconds.upload;
-        pace.computing = pace.computing * 0.8 + seconds.decode + seconds.skeletonize;
+        fragments.create(&file.key(), bytes).await?;
+        let upload = Seconds { upload: started.elapsed().as_secs_f64(), ..Seconds::default() };
+        self.pace.observe(job.spec().forge.task_memory(), 0, upload);
+        Ok(Some(Seconds { upload: upload.upload, ..seconds }))
     }
 
     async fn run_merge(&self, job: &Job, step: Step, number: u32) -> Result<Option<Seconds>> {
+        let _running = self.pace.start(1, 1);
         let merger = job.merger(self.forge.machine.threads.clone()).await?;
         if step != Step::Plan && number >= merger.task_count(step).await? {
             return Ok(None);
@@ -148,10 +160,11 @@ impl Runner {
                     }
                     tracing::warn!("forging task {task} again, since its fragment is damaged: {cause}");
                     drop(room);
-                    merger
-                        .fragments
-                        .put(&fragment::Name::first(task).key(), self.forge(job, task, None).await?.fragment)
-                        .await?;
+                    for file in merger.files.iter().filter(|file| file.names.iter().any(|name| name.task == task)) {
+                        let (bytes, _) = self.forge_file(job, file, &mut self.pace.start(file.names.len(), 1)).await?;
+                        merger.fragments.put(&file.key(), bytes).await?;
+                    }
+                    self.reads.lock().take();
                     // It has read the volume later than the other tasks did.
                     if step != Step::Plan {
                         input::check(job).await?;
@@ -182,12 +195,14 @@ impl tasks::Runner for Runner {
     }
 
     async fn run(&self, job: &Job, task: Task) -> tasks::Result<Option<Seconds>> {
-        self.activity.lock().0 += 1;
-        let _running = Running(self);
+        if task.phase != Phase::Forge || !self.pace.was_busy_within(IDLE) {
+            self.reads.lock().take();
+        }
         Ok(match cost::merge_step(task.phase) {
             Some(step) => self.run_merge(job, step, task.number).await?,
             None if task.phase == Phase::Forge => self.run_forge(job, task.number).await?,
             None => {
+                let _running = self.pace.start(1, 1);
                 report::write(job, &job.merger(self.forge.machine.threads.clone()).await?).await?;
                 Some(Seconds::default())
             }
@@ -200,44 +215,15 @@ impl tasks::Runner for Runner {
         }
     }
 
-    /// Those that compute, and enough more to hide the wait for the network.
     fn capacity(&self) -> usize {
-        let (machine, pace) = (&self.forge.machine, self.pace.lock());
-        let computing = machine.at_once(pace.task_bytes.unwrap_or(MERGE_BYTES));
-        // Thrice, since a task also waits for its message and its markers, and waits vary.
-        let to_hide = (3.0 * computing as f64 * pace.waiting / pace.computing.max(1e-6)).ceil() as usize;
-        // More tasks would get no more from a store that is at its limit, and other workers could not have them.
-        let to_hide = if store::is_throttled() { to_hide.min(computing) } else { to_hide };
-        let fit = (machine.download_memory / pace.download_bytes.max(1)) as usize;
-        computing + to_hide.clamp(computing / 4, computing * MOST_AHEAD).min(fit).max(1)
+        self.pace.tasks_at_once()
+    }
+
+    async fn capacity_grown(&self) {
+        self.pace.grown.notified().await;
     }
 
     fn threads(&self) -> usize {
         self.forge.machine.threads.count()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use tasks::Runner as _;
-
-    use super::*;
-
-    fn runner(threads: usize, gib: u64) -> Runner {
-        Runner::new(Machine::new(threads.try_into().ok(), Some(gib << 30)).unwrap())
-    }
-
-    #[test]
-    fn memory_limits_the_tasks_that_compute_at_once() {
-        assert_eq!([runner(1, 2), runner(4, 8), runner(4, 4), runner(4, 1)].map(|it| it.capacity()), [2, 5, 3, 2]);
-    }
-
-    #[test]
-    fn a_slow_network_means_more_downloads_ahead_while_they_fit() {
-        let (runner, slow) = (runner(1, 2), Seconds { download: 2.0, skeletonize: 1.0, ..Seconds::default() });
-        runner.observe(MIB, MIB, slow);
-        assert_eq!(runner.capacity(), 7);
-        runner.observe(MIB, 100 * MIB, slow);
-        assert_eq!(runner.capacity(), 3);
     }
 }

@@ -2,22 +2,21 @@
 
 use std::array::from_fn;
 use std::num::NonZero;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cost::{Forecast, Layout, Sample, Sampled, Trial};
 use cpu_time::{ProcessTime, ThreadTime};
 use cutout::{Cutout, GlobalVoxel};
 use forge::{Forge, Input, Waivers};
-use fragment::Geometry;
+use fragment::{Blocks, Geometry};
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use machine::Machine;
 use parking_lot::Mutex;
-use store::{Bytes, Store};
+use store::{Bytes, SharedReads, Store};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 use volume::{GlobalBox, Volume};
 
-use crate::{Error, Plan, Result};
+use crate::{Error, Plan, Result, Spec, runner::SHARED_BYTES};
 
 const MOST_PROBES: usize = 4096;
 const PROBES_A_TASK: usize = 32;
@@ -70,8 +69,13 @@ impl Plan {
             let started = ThreadTime::now();
             merger.merge_sample(fragments).map(|merged| (merged, started.elapsed().as_secs_f64()))
         });
-        let mut forecast =
-            Forecast::from_trials(layout(geometry, &self.input), &self.spec.merge, &sample, &trials, merge.await?);
+        let mut forecast = Forecast::from_trials(
+            layout(Blocks { geometry, shape: self.spec.block }, &self.input),
+            &self.spec.merge,
+            &sample,
+            &trials,
+            merge.await?,
+        );
         let (tasks, probes, seconds) = (trials.len() as u64, found.len() as u64, started.elapsed().as_secs_f64());
         forecast.workload.sample = Some(Sampled { tasks, probes, seed: sampling.seed, seconds });
         forecast.workload.peak_memory_bytes = grown.map(|bytes| bytes / lanes.min(trials.len()) as u64);
@@ -157,8 +161,7 @@ impl Plan {
         let lane = async |machine: Machine| {
             let (forge, mut trials) = (Forge::new(machine), Vec::new());
             while let Some((turn, task)) = next_turn() {
-                let (trial, fragment) =
-                    try_task(&forge, &self.spec.forge, &self.input, task, self.additions.waivers).await?;
+                let (trial, fragment) = try_task(&forge, &self.spec, &self.input, task, self.additions.waivers).await?;
                 trials.push((turn, trial));
                 let (kept, kept_bytes) = &mut *fragments.lock();
                 if *kept_bytes < MERGED_BYTES {
@@ -184,9 +187,9 @@ impl Plan {
     }
 }
 
-pub(crate) fn layout(geometry: Geometry, input: &Input) -> Layout {
+pub(crate) fn layout(blocks: Blocks, input: &Input) -> Layout {
     let info = input.volume.info();
-    Layout { geometry, chunk: info.chunk_shape.map(|side| side as u32), sharded: info.sharded }
+    Layout { blocks, chunk: info.chunk_shape.map(|side| side as u32), sharded: info.sharded }
 }
 
 pub(crate) fn one_thread() -> Result<Machine> {
@@ -196,16 +199,33 @@ pub(crate) fn one_thread() -> Result<Machine> {
 /// Runs a task on a forge of [`one_thread`], whose clock then tells its CPU time. Returns its fragment too.
 pub(crate) async fn try_task(
     forge: &Forge,
-    settings: &Arc<forge::Settings>,
+    spec: &Spec,
     input: &Input,
     task: u32,
     waivers: Waivers,
 ) -> Result<(Trial, Bytes)> {
+    let (info, geometry) = (input.volume.info(), spec.forge.geometry);
+    let input = &input.sharing(&SharedReads::new(if info.sharded { SHARED_BYTES } else { 0 }));
+    // The requests to a shard depend on which chunks are left once the next cutouts of the block have been read.
+    for axis in (0..3).filter(|&axis| info.sharded && spec.blocks().has_next(task)[axis]) {
+        let mut overlap = geometry.global(geometry.task_box(task).voxels);
+        overlap.inclusive_min[axis] = overlap.exclusive_max[axis] - 1;
+        input.volume.fetch(overlap).await?;
+    }
     let clock = || forge.machine.threads.compute(|_| ThreadTime::now().as_duration());
     let before = clock().await;
-    let forged = forge.run(settings, input, task, waivers, None).await?;
+    let forged = forge.run(&spec.forge, input, task, waivers, None).await?;
     let (cpu_seconds, fragment_bytes) = ((clock().await - before).as_secs_f64(), forged.fragment.len());
-    Ok((Trial { cpu_seconds, requests: forged.requests, fragment_bytes }, forged.fragment.into()))
+    let mut requests = forged.requests;
+    // A worker soon knows the absent chunks from listings.
+    if !info.sharded
+        && info.format != volume::Format::File
+        && !input.volume.location().is_read_only()
+        && spec.forge.margin() == 0
+    {
+        requests.gets = requests.gets.min(forged.present_chunks);
+    }
+    Ok((Trial { cpu_seconds, requests, fragment_bytes }, forged.fragment.into()))
 }
 
 /// Also gives the most by which this process's memory grew meanwhile, where the system tells.

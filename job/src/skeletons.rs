@@ -44,6 +44,22 @@ pub struct Stored {
 /// Some labels, each with its skeleton if it has one.
 type Batch = Vec<(u64, Option<Stored>)>;
 
+pub(crate) struct RootFinder {
+    index: Option<Index>,
+    usual: Roots,
+}
+
+impl RootFinder {
+    /// What is known of the roots of each label.
+    pub async fn of(&self, batch: &Batch) -> Result<Vec<Roots>> {
+        let Some(index) = &self.index else { return Ok(vec![self.usual; batch.len()]) };
+        let entries = index.entries(&Vec::from_iter(batch.iter().map(|it| it.0))).await?.into_iter();
+        Ok(entries
+            .map(|entry| entry.and_then(|entry| entry.body?.soma).map_or(self.usual, |_| Roots::AtSoma))
+            .collect())
+    }
+}
+
 /// The skeleton folder at a path or URL, which may be that of a volume that points at one.
 pub async fn find_out(place: &str) -> Result<Location> {
     let location = volume::Source::parse(place)?.location;
@@ -106,9 +122,7 @@ impl Skeletons {
     /// Each label with the bytes that it takes, shard by shard until there are `enough`.
     pub async fn labels(&self, enough: usize) -> Result<Vec<(u64, u64)>> {
         let Some((spec, reader)) = &self.shards else {
-            let label = |name: &str| {
-                Compression::SUFFIXES.iter().find_map(|(suffix, _)| name.strip_suffix(suffix)?.parse().ok())
-            };
+            let label = |name: &str| Compression::without_suffix(name).parse().ok();
             let files = self.folder.list_folder("").await?.files;
             return Ok(files.iter().filter_map(|file| Some((label(&file.key)?, file.size))).collect());
         };
@@ -135,19 +149,12 @@ impl Skeletons {
         Ok(labels.into_iter().take(count).map(|(label, _)| label).collect())
     }
 
-    /// What is known of each label's roots. It opens the index only if the job was given points in cell bodies.
-    pub(crate) async fn roots(&self) -> Result<impl Fn(u64) -> Result<Roots>> {
+    /// What tells each label's roots. It opens the index only if the job was given points in cell bodies.
+    pub(crate) async fn roots(&self) -> Result<RootFinder> {
         let has_points =
             self.has_roots_first && Job::open(self.location()).await.is_ok_and(|job| job.spec().somas.is_some());
         let index = if has_points { Some(Index::open(self.location()).await?) } else { None };
-        Ok(move |label| {
-            let entry = index.as_ref().map(|index| index.entry(label)).transpose()?.flatten();
-            Ok(match entry.and_then(|entry| entry.body?.soma) {
-                Some(_) => Roots::AtSoma,
-                None if self.has_roots_first => Roots::Stored,
-                None => Roots::Unknown,
-            })
-        })
+        Ok(RootFinder { index, usual: if self.has_roots_first { Roots::Stored } else { Roots::Unknown } })
     }
 
     /// Puts labels in the order in which the fewest requests read them, each once.
@@ -193,11 +200,8 @@ impl Skeletons {
         extents.truncate(extents.iter().take_while(fits).count());
         let mut files = vec![None; extents.len()];
         let extents = extents.into_iter().enumerate().filter_map(|(number, extent)| Some((number, extent?))).collect();
-        let requests: Vec<_> =
-            self.folder.join_extents(extents).into_iter().map(|it| self.folder.get_joined(it)).collect();
-        let mut answers = stream::iter(requests).buffer_unordered(IN_FLIGHT);
-        while let Some(answer) = answers.try_next().await? {
-            answer.into_iter().for_each(|(number, bytes)| files[number] = Some(bytes));
+        for (number, bytes) in self.folder.get_extents(extents, |number, bytes| (number, bytes)).await? {
+            files[number] = Some(bytes);
         }
         Ok(files)
     }

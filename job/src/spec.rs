@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use fragment::Blocks;
 use mapping::graphene::{GraphUrl, Timestamp};
 use mapping::{Rule, Unmapped};
 use serde::{Deserialize, Serialize};
@@ -34,12 +35,29 @@ pub struct Spec {
     /// Set once the job has been updated.
     #[serde(default)]
     pub update: Option<Update>,
+    /// How many cutouts one forge task has along each axis. No byte of the result depends on it.
+    #[serde(default = "single")]
+    pub block: [u32; 3],
     /// The forge's settings.
     #[serde(flatten)]
     pub forge: Arc<forge::Settings>,
 }
 
+pub(crate) fn check_block(blocks: Blocks) -> Result {
+    let problem = || Error::Flag("block", format!("must have from 1 to {} cutouts in all", Blocks::MOST_CUTOUTS));
+    (1..=Blocks::MOST_CUTOUTS).contains(&blocks.cutouts()).then_some(()).ok_or_else(problem)
+}
+
+fn single() -> [u32; 3] {
+    [1; 3]
+}
+
 impl Spec {
+    /// Its forge tasks.
+    pub fn blocks(&self) -> Blocks {
+        Blocks { geometry: self.forge.geometry, shape: self.block }
+    }
+
     /// Where the skeletons go unless the user says: in a precomputed volume, and beside any other.
     pub fn usual_out(&self) -> Location {
         let volume = &self.source.location;
@@ -100,6 +118,7 @@ impl Spec {
             return Err(Error::Flag("cross-section", format!("is {window}, but must be at most {LONGEST_WINDOW}")));
         }
         geometry.check_shape().map_err(|problem| Error::Flag("shape", problem))?;
+        check_block(self.blocks())?;
         let largest = geometry.task_box(0).voxels.shape();
         cutout::check_shape(largest).map_err(|cause| Error::Flag("shape", format!("cannot be used: {cause}")))
     }
@@ -108,7 +127,7 @@ impl Spec {
     pub(crate) fn merger(&self, out: &store::Store) -> merge::Merger {
         merge::Merger {
             fragments: out.clone(),
-            names: [].into(),
+            files: [].into(),
             labels: out.clone(),
             update: None,
             soma_points: Arc::default(),

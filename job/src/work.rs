@@ -5,7 +5,7 @@ use std::fs;
 use async_trait::async_trait;
 use cost::{Billing, dollars, merge_step};
 use machine::Threads;
-use merge::PROPERTIES_FOLDER;
+use merge::{INDEX_FOLDER, PROPERTIES_FOLDER};
 use store::Counts;
 use tasks::{Budget, Cleaned, Folder, Outcome, Phase, Progress};
 use volume::Volume;
@@ -56,7 +56,7 @@ impl tasks::Job for Job {
             Some(step) => self.merger(Threads::default()).await?.task_count(step).await.map_err(Error::from)?,
             None if phase == Phase::Finish => 1,
             None if self.spec().borrowed_fragments.is_some() => 0,
-            None => self.names().await?.len() as u32,
+            None => self.files().await?.len() as u32,
         })
     }
 
@@ -106,8 +106,12 @@ impl tasks::Job for Job {
     async fn unpublish(&self) -> tasks::Result<()> {
         link::unlink(self.spec(), self.location()).await;
         self.folder.out.delete(["info"]).await?;
-        self.folder.out.delete([format!("{PROPERTIES_FOLDER}/info")]).await?;
-        self.location().join(PROPERTIES_FOLDER).local_path().map(fs::remove_dir);
+        for name in [PROPERTIES_FOLDER, INDEX_FOLDER] {
+            let folder = self.folder.out.child(name)?;
+            let files = folder.list("").await?.into_iter().map(|file| file.key);
+            folder.delete(files.filter(|key| key == "info" || name == INDEX_FOLDER && key.ends_with(".shard"))).await?;
+            folder.location().local_path().map(fs::remove_dir);
+        }
         Ok(())
     }
 }

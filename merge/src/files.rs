@@ -1,14 +1,19 @@
 //! Where each task's output lies, and how later steps read it.
 
-use futures::{Stream, StreamExt};
+use std::ops::Range;
+
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use store::{Bytes, Store};
 
 use crate::{Error, Merger, Result, Step};
-use fragment::Name;
-use fragment::container::{self, Fault, MISSING, SectionEntry};
+use fragment::container::{self, Fault, SectionEntry};
+use fragment::{File, Name};
 
 /// Requests that one task has in flight.
 pub const IN_FLIGHT: usize = 32;
+
+/// Fewer of these, since a fragment is held whole.
+const FRAGMENTS_IN_FLIGHT: usize = 8;
 
 /// More of these, since they are small and the whole fleet waits for them.
 pub const NOTES_IN_FLIGHT: usize = 256;
@@ -25,7 +30,7 @@ pub fn folder(step: Step) -> Option<&'static str> {
 
 /// Runs `fetch` for each task, a few at a time, and yields the results in order.
 pub fn in_order<T, F: Future<Output = Result<T>>>(
-    tasks: std::ops::Range<u32>,
+    tasks: Range<u32>,
     in_flight: usize,
     mut fetch: impl FnMut(u32) -> F,
 ) -> impl Stream<Item = Result<(u32, T)>> + Unpin {
@@ -33,12 +38,13 @@ pub fn in_order<T, F: Future<Output = Result<T>>>(
         let fetched = fetch(task);
         async move { Ok((task, fetched.await?)) }
     };
-    futures::stream::iter(tasks).map(numbered).buffered(in_flight)
+    stream::iter(tasks).map(numbered).buffered(in_flight)
 }
 
 impl Merger {
-    pub(crate) fn forge_tasks(&self) -> u32 {
-        self.names.len() as u32
+    /// How many fragments it merges.
+    pub(crate) fn cutouts(&self) -> u64 {
+        self.files.iter().map(|file| file.names.len() as u64).sum()
     }
 
     /// The file whose existence says that a task is done.
@@ -74,29 +80,38 @@ impl Merger {
         match fault {
             Fault::Store(error) => error.into(),
             Fault::Damaged(cause) => Error::DamagedFragment { task: name.task, cause },
-            Fault::Version(version) => {
-                Error::Version { file: self.fragments.location().join(&name.key()).to_string(), version }
-            }
+            Fault::Version(version) => Error::Version {
+                file: format!("the fragment of task {} in {}", name.task, self.fragments.location()),
+                version,
+            },
         }
     }
 
-    /// The records and the notes of a forge task.
-    pub(crate) async fn read_fragment(&self, name: Name) -> Result<(Bytes, Vec<u8>)> {
-        let file = self.fragments.get(&name.key()).await?;
-        let decoded = self.threads.compute(move |_| fragment::decode(&file.ok_or(MISSING)?, name.task)).await;
-        decoded.map_err(|fault| self.blame_fragment(name, fault))
+    /// The records of each fragment in this range of files, in order.
+    pub(crate) fn records(&self, files: Range<u32>) -> impl Stream<Item = Result<(Name, Bytes)>> + Unpin {
+        let files = &self.files[files.start as usize..files.end as usize];
+        let largest = files.iter().map(|file| file.names.len()).fold(1, usize::max);
+        let read = move |at: u32| async move {
+            let file = &files[at as usize];
+            let fragments =
+                file.read(&self.fragments).await.map_err(|fault| self.blame_fragment(file.names[0], fault))?;
+            Ok(file.names.iter().copied().zip(fragments).map(Ok).collect::<Vec<_>>())
+        };
+        let decode = move |(name, fragment): (Name, Bytes)| async move {
+            let decoded = self.threads.compute(move |_| fragment::decode(&fragment, name.task)).await;
+            Ok((name, decoded.map_err(|fault| self.blame_fragment(name, fault))?.0))
+        };
+        let files = in_order(0..files.len() as u32, (FRAGMENTS_IN_FLIGHT / largest).max(2), read);
+        files.map_ok(|file| stream::iter(file.1)).try_flatten().map_ok(decode).try_buffered(FRAGMENTS_IN_FLIGHT)
     }
 
-    /// The notes of these fragments, in order, at one request each.
-    pub fn notes(&self, names: Vec<Name>) -> impl Stream<Item = Result<(Name, Vec<u8>)>> + Unpin {
-        let read = move |name: Name| async move {
-            let end = self.fragments.get_tail(&name.key(), fragment::TRAILER_SIZE as u64).await;
-            match end.as_ref().ok().and_then(|end| fragment::notes(&end.as_ref()?.bytes).ok()) {
-                Some(notes) => Ok((name, notes.to_vec())),
-                None => Ok((name, self.read_fragment(name).await?.1)),
-            }
+    /// The notes of the fragments in each of these files, in order, at one request a file.
+    pub fn notes(&self, files: Vec<File>) -> impl Stream<Item = Result<Vec<(Name, Vec<u8>)>>> + Unpin {
+        let read = move |file: File| async move {
+            let notes = file.notes(&self.fragments).await.map_err(|fault| self.blame_fragment(file.names[0], fault))?;
+            Ok(file.names.into_iter().zip(notes).collect())
         };
-        futures::stream::iter(names).map(read).buffered(NOTES_IN_FLIGHT)
+        stream::iter(files).map(read).buffered(NOTES_IN_FLIGHT)
     }
 
     /// Section `number` of `count` in a task's output.

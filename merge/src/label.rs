@@ -78,7 +78,7 @@ impl Merger {
             healing_length: links.iter().fold(0.0, |sum, &length| sum + f64::from(length)),
             ..merged.report
         };
-        let (cells, boxes): (Vec<_>, Vec<_>) = Cells(&self.geometry).boxes_of(&skeleton).into_iter().unzip();
+        let (cells, boxes): (Vec<_>, Vec<_>) = Cells::of(&self.geometry).boxes_of(&skeleton).into_iter().unzip();
         let Some(bounds) = boxes.iter().copied().reduce(NanometreBox::union) else {
             (merged.report.dust_labels, merged.report.short_labels) = (is_dust.into(), (!is_dust).into());
             return Ok(merged);

@@ -1,8 +1,10 @@
 //! Fragments to published skeletons. Knows nothing of queues or jobs.
 
+mod by_label;
 mod cells;
 mod error;
 mod files;
+mod index_parts;
 mod label;
 mod label_index;
 mod plan;
@@ -18,6 +20,7 @@ pub use cells::Cells;
 pub use error::{Error, Result};
 pub use files::NOTES_IN_FLIGHT;
 use fragment::Geometry;
+pub use index_parts::{INDEX_FOLDER, IndexParts};
 pub use label_index::{LabelFacts, LabelIndex};
 pub use plan::{FragmentSizes, Plan};
 pub use report::{MOST_VERTICES_CLEANED, MOST_VERTICES_KEPT, MOST_VERTICES_TRACED, Report};
@@ -44,7 +47,7 @@ pub enum Step {
     Spatial,
     /// Writes `info`. One task.
     Publish,
-    /// Writes `index.sqlite`. One task.
+    /// Writes `index.sqlite`. One task, or none if that would be too large.
     Index,
 }
 
@@ -61,8 +64,8 @@ impl Step {
 pub struct Merger {
     /// Holds the fragments. It is only read.
     pub fragments: Store,
-    /// Those to merge, in the order of their tasks.
-    pub names: Arc<[fragment::Name]>,
+    /// Those to merge, file by file.
+    pub files: Arc<[fragment::File]>,
     /// Where the [`LabelIndex`] goes.
     pub labels: Store,
     /// With this, only some labels are merged, into a result that exists.

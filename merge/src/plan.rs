@@ -13,14 +13,14 @@ pub(crate) const VERSION: u32 = 2;
 
 /// Up to these sizes, one merge task reads the fragments themselves.
 const SMALL_JOB_BYTES: f64 = 128e6;
-const SMALL_JOB_TASKS: usize = 256;
+const SMALL_JOB_TASKS: u64 = 256;
 /// A regroup task holds its records and the file that it makes of them.
 pub(crate) const GROUP_BYTES: f64 = 1600e6;
 /// A merge task holds its records, and leaves the rest of its memory to a shard and a giant label.
 const SLICE_BYTES: f64 = 700e6;
 /// What a merge task needs to keep track of one record, and of its rows for the index.
 const BYTES_A_RECORD: f64 = 192.0;
-/// The records that make one shard. Its file is about three times as large.
+/// The records that make one shard. With every voxel kept, its file is about three times as large.
 const SHARD_BYTES: f64 = 32e6;
 /// A reader fetches a whole minishard index, at 24 bytes a label before compression.
 const LABELS_A_MINISHARD: f64 = 1024.0;
@@ -29,12 +29,16 @@ const MOST_MINISHARD_BITS: u32 = 16;
 const RECORDS_A_SPATIAL_TASK: f64 = 4e6;
 /// The index's rows, and the sorted runs that they come from.
 const SCRATCH_BYTES_A_RECORD: f64 = 200.0;
+/// Up to this many, one worker builds `index.sqlite` in about two minutes, on 6 GB of disk.
+const MOST_INDEXED_RECORDS: f64 = 30e6;
 
 /// What the forge found.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FragmentSizes {
-    /// The size of each fragment file.
+    /// The bytes of the fragments in each file.
     pub sizes: Vec<u64>,
+    /// The fragments in all.
+    pub cutouts: u64,
     /// The bytes of records for each byte of file.
     pub expansion: f64,
     /// The records for each byte of file. No label has fewer than one.
@@ -45,7 +49,7 @@ pub struct FragmentSizes {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub(crate) version: u32,
-    /// For each regroup task, where its range of forge tasks ends.
+    /// For each regroup task, where its range of files ends.
     pub group_ends: Vec<u32>,
     /// Each takes an equal range of shards.
     pub merge_tasks: u32,
@@ -55,6 +59,23 @@ pub struct Plan {
     pub sharding: Spec,
     /// The local disk that the index may need.
     pub scratch_bytes: u64,
+    /// Whether the merge tasks write the index in parts, as all but small jobs do.
+    #[serde(default)]
+    pub has_index_parts: bool,
+    /// Whether `index.sqlite` is built, as it is in all but very large jobs.
+    #[serde(default = "yes")]
+    pub has_index_file: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+/// Whether a plan could have made this layout.
+pub(crate) fn is_sound(sharding: Spec) -> bool {
+    sharding.minishard_bits <= MOST_MINISHARD_BITS
+        && sharding.shard_bits <= Settings::MOST_SHARDS.ilog2()
+        && sharding.validate().is_ok()
 }
 
 impl Plan {
@@ -65,9 +86,9 @@ impl Plan {
         let weight = unpacked + records * BYTES_A_RECORD;
         let share = |total: f64, each: f64| ((total / each).ceil() as u64).max(1);
         let (mut group_ends, mut merge_tasks, mut spatial_tasks) = (Vec::new(), 1, 1);
-        if weight > SMALL_JOB_BYTES || forged.sizes.len() > SMALL_JOB_TASKS {
-            // Each merge task reads from each group. While memory allows, that is a quarter of a GET a forge task.
-            let side = share((forged.sizes.len() as f64).sqrt(), 2.0);
+        if weight > SMALL_JOB_BYTES || forged.cutouts > SMALL_JOB_TASKS {
+            // Each merge task reads from each group. While memory allows, that is a quarter of a GET a cutout.
+            let side = share((forged.cutouts as f64).sqrt(), 2.0);
             group_ends = split(&forged.sizes, side.max(share(stored + unpacked, GROUP_BYTES)));
             merge_tasks = side.max(share(weight, SLICE_BYTES)).min(Settings::MOST_SHARDS);
             spatial_tasks = side.div_ceil(8).max(share(records, RECORDS_A_SPATIAL_TASK));
@@ -77,8 +98,11 @@ impl Plan {
         let shards = share(weight, SHARD_BYTES).max(merge_tasks).max(asked).min(Settings::MOST_SHARDS);
         let bits = |count: u64| count.next_power_of_two().ilog2();
         let minishards = share(records / shards.next_power_of_two() as f64, LABELS_A_MINISHARD);
+        let has_index_file = records <= MOST_INDEXED_RECORDS;
         Self {
             version: VERSION,
+            has_index_parts: !group_ends.is_empty(),
+            has_index_file,
             group_ends,
             merge_tasks: merge_tasks as u32,
             spatial_tasks: spatial_tasks as u32,
@@ -91,7 +115,7 @@ impl Plan {
                 minishard_index_encoding: Encoding::Gzip,
                 data_encoding: Encoding::Gzip,
             },
-            scratch_bytes: (records * SCRATCH_BYTES_A_RECORD) as u64,
+            scratch_bytes: if has_index_file { (records * SCRATCH_BYTES_A_RECORD) as u64 } else { 0 },
         }
     }
 
@@ -102,20 +126,20 @@ impl Plan {
             Step::Collate => (!self.group_ends.is_empty()).into(),
             Step::Merge => self.merge_tasks,
             Step::Spatial => self.spatial_tasks,
-            Step::Plan | Step::Publish | Step::Index => 1,
+            Step::Index => self.has_index_file.into(),
+            Step::Plan | Step::Publish => 1,
         }
     }
 
-    pub(crate) fn is_sound(&self, forge_tasks: u32) -> bool {
-        self.sharding.minishard_bits <= MOST_MINISHARD_BITS
-            && self.sharding.shard_bits <= Settings::MOST_SHARDS.ilog2()
+    pub(crate) fn is_sound(&self, files: usize) -> bool {
+        is_sound(self.sharding)
             && (1..=1 << self.sharding.shard_bits).contains(&self.merge_tasks)
             && self.spatial_tasks > 0
             && self.group_ends.is_sorted()
-            && self.group_ends.last().map_or(self.merge_tasks == 1, |&end| end == forge_tasks)
+            && self.group_ends.last().map_or(self.merge_tasks == 1, |&end| end as usize == files)
     }
 
-    /// The forge tasks of a group.
+    /// The files of a group.
     pub(crate) fn group(&self, group: u32) -> Range<u32> {
         group.checked_sub(1).map_or(0, |previous| self.group_ends[previous as usize])..self.group_ends[group as usize]
     }

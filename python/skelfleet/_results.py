@@ -90,7 +90,7 @@ def open(out: Path) -> Skeletons:
 
 
 def export(out: Path, **flags: Any) -> int:
-    """Writes `swc`, `parquet` or `table`, and returns how many cells each has."""
+    """Writes `swc`, `parquet`, `table` or `index`, and returns how many cells each has."""
     return _native.Folder(os.fspath(out)).export(_keywords(**flags))
 
 

@@ -114,6 +114,7 @@ impl<'py> Keywords<'py> {
         request.source.downsample = factors.unwrap_or(request.source.downsample);
         set!(self => request.source; allow_image);
         request.shape = self.shape("shape")?.unwrap_or(request.shape);
+        request.block = self.shape("block")?;
         for (range, name) in request.ranges.iter_mut().zip(["xrange", "yrange", "zrange"]) {
             *range = self.take_as(name, |[start, end]: [i64; 2]| Range { start, end }, parse_range)?;
         }

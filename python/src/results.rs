@@ -69,14 +69,17 @@ impl Folder {
     fn table<'py>(&self, py: Python<'py>) -> PyResult<(Bytes<'py>, Vec<Column<'py>>)> {
         let (mut labels, mut columns) = (Vec::new(), CELL_COLUMNS.map(|_| Vec::new()));
         wait(py, &self.runtime, async || {
-            Index::open(self.skeletons.location()).await?.each_entry(|entry| {
-                labels.push(entry.label.0);
-                columns
-                    .iter_mut()
-                    .zip(CELL_COLUMNS)
-                    .for_each(|(values, column)| values.push(column.2(&entry).unwrap_or(f64::NAN)));
-                Ok(())
-            })
+            Index::open(self.skeletons.location())
+                .await?
+                .each_entry(|entry| {
+                    labels.push(entry.label.0);
+                    columns
+                        .iter_mut()
+                        .zip(CELL_COLUMNS)
+                        .for_each(|(values, column)| values.push(column.2(&entry).unwrap_or(f64::NAN)));
+                    Ok(())
+                })
+                .await
         })?;
         let columns = CELL_COLUMNS
             .iter()
@@ -91,6 +94,7 @@ impl Folder {
             swc: keywords.take("swc")?,
             parquet: keywords.take("parquet")?,
             table: keywords.take("table")?,
+            index: keywords.take("index")?,
             labels: keywords.labels("labels", column.as_deref())?,
             unit: keywords.parsed("unit")?.unwrap_or_default(),
             spacing: keywords.take("spacing")?.unwrap_or(0.0),

@@ -23,6 +23,9 @@ pub struct ExportFlags {
     /// Write one row a cell: Parquet if the name ends so, and otherwise CSV
     #[arg(long, value_name = "FILE", group = "what")]
     table: Option<PathBuf>,
+    /// Write the index as one SQLite file, which CloudVolume opens. A very large result has it only in parts
+    #[arg(long, value_name = "FILE", group = "what")]
+    index: Option<PathBuf>,
     /// The unit of all that is written. NEURON expects um
     #[arg(long, value_name = "nm|um", default_value = "nm")]
     unit: Length,
@@ -41,10 +44,12 @@ pub struct ExportFlags {
 
 impl ExportFlags {
     pub(super) async fn run(self) -> Result {
-        let Self { out, swc, parquet, table, unit, labels, spacing, soma_radius, force } = self;
-        let export = Export { swc, parquet, table, labels: labels.ids()?, unit, spacing, soma_radius, force };
+        let Self { out, swc, parquet, table, index, unit, labels, spacing, soma_radius, force } = self;
+        let export = Export { swc, parquet, table, index, labels: labels.ids()?, unit, spacing, soma_radius, force };
         let cells = export.run(&Skeletons::open(&out).await?).await?;
-        for (path, what) in [(export.swc, "SWC file"), (export.parquet, "neuron"), (export.table, "cell")] {
+        for (path, what) in
+            [(export.swc, "SWC file"), (export.parquet, "neuron"), (export.table, "cell"), (export.index, "cell")]
+        {
             path.inspect(|path| say!("{} in {}", count(cells, what), path.display()));
         }
         Ok(())

@@ -30,8 +30,8 @@ impl Query {
         let index = Index::open(&out).await?;
         let mut lines = Vec::new();
         let mut absent = Vec::new();
-        for label in self.label {
-            match index.entry(label)? {
+        for (&label, entry) in self.label.iter().zip(index.entries(&self.label).await?) {
+            match entry {
                 Some(entry) => writeln!(lines, "{}", describe(&entry))?,
                 None => absent.push(label),
             }

@@ -28,7 +28,7 @@ impl Status {
     pub(super) async fn run(self) -> Result {
         let job = self.out.open().await?;
         // Each look costs a request for every thousand tasks, and one for every worker.
-        let pause = Duration::from_secs((2 + job.spec().forge.geometry.task_count() / 4000).min(60));
+        let pause = Duration::from_secs((2 + job.spec().blocks().count() / 4000).min(60));
         loop {
             match job.status().await {
                 Err(error) if self.watch && error.is_transient() => note!("{error}"),

@@ -30,6 +30,9 @@ pub struct JobFlags {
     /// A task's size in voxels
     #[arg(long, value_name = "X,Y,Z", default_value = "512,512,512", value_parser = parse_shape)]
     shape: [u32; 3],
+    /// How many cutouts one message holds, which share their chunks and one file [default: more in a larger job]
+    #[arg(long, value_name = "X,Y,Z", value_parser = parse_shape)]
+    block: Option<[u32; 3]>,
     /// Keep the fragments, to update the result or to merge them again [default: only on a table or on graphene://]
     #[arg(long)]
     keep_fragments: bool,
@@ -60,6 +63,7 @@ impl JobFlags {
         Ok(Request {
             out: self.out.as_deref().map(Location::parse).transpose()?,
             shape: self.shape,
+            block: self.block,
             teasar: self.teasar.params(),
             merge: self.merge.settings_over(&request.merge),
             extras: self.extras.extras(),

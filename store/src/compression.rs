@@ -39,6 +39,11 @@ pub enum Error {
 }
 
 impl Compression {
+    /// A file's name without any of [`Self::SUFFIXES`].
+    pub fn without_suffix(name: &str) -> &str {
+        Self::SUFFIXES.iter().rev().find_map(|(suffix, _)| name.strip_suffix(suffix)).unwrap_or(name)
+    }
+
     /// What CloudVolume adds to the name of a file that it compresses on disk.
     pub const SUFFIXES: [(&str, Self); 4] =
         [("", Self::None), (".gz", Self::Gzip), (".br", Self::Brotli), (".zstd", Self::Zstd)];

@@ -2,6 +2,7 @@
 //!
 //! A [`Store`] is a folder at a [`Location`]. Keys are relative to it, with `/` between their parts.
 
+mod absences;
 pub mod aws;
 mod backend;
 mod cache;
@@ -12,6 +13,7 @@ mod error;
 mod location;
 mod ranges;
 mod read;
+mod sharing;
 mod signed;
 mod throttle;
 mod transport;
@@ -30,6 +32,7 @@ pub use object_store;
 use object_store::{ObjectStore, path::Path};
 pub use ranges::{Extent, Joined};
 pub use read::{Entry, Listing, Object, Slice};
+pub use sharing::SharedReads;
 pub use throttle::is_throttled;
 pub use transport::install_tls;
 pub use versions::{Version, stable_hash};
@@ -42,6 +45,7 @@ pub struct Store {
     location: Location,
     counter: Arc<counts::Counter>,
     seen: Option<versions::Seen>,
+    shared: Option<Arc<SharedReads>>,
 }
 
 impl Store {
@@ -57,13 +61,13 @@ impl Store {
 
     async fn connect(location: &Location, may_sign_in: bool) -> Result<Self> {
         let (objects, prefix) = backend::connect(location, may_sign_in).await?;
-        Ok(Self { objects, prefix, location: location.clone(), counter: Arc::default(), seen: None })
+        Ok(Self { objects, prefix, location: location.clone(), counter: Arc::default(), seen: None, shared: None })
     }
 
     /// Wraps any object store. For the rest of this process, [`Self::open`] finds it again by its [`Self::location`].
     pub fn mount(objects: Arc<dyn ObjectStore>) -> Self {
         let location = backend::mount(objects.clone());
-        Self { objects, prefix: Path::default(), location, counter: Arc::default(), seen: None }
+        Self { objects, prefix: Path::default(), location, counter: Arc::default(), seen: None, shared: None }
     }
 
     /// A new, empty store in memory.
@@ -78,7 +82,7 @@ impl Store {
 
     /// The folder `name` within this one. As in a URL, `..` goes up.
     pub fn child(&self, name: &str) -> Result<Self> {
-        Ok(Self { prefix: self.path(name)?, location: self.location.join(name), ..self.clone() })
+        Ok(Self { prefix: self.path(name)?, location: self.location.join(name), shared: None, ..self.clone() })
     }
 
     /// The requests made so far through this store, its clones and its children.

@@ -10,7 +10,7 @@ use tokio::io::AsyncWriteExt;
 
 use crate::transport::{AcceptsCompressed, LARGEST_BODY};
 use crate::versions::PAGE;
-use crate::{Compression, Error, ErrorKind, Result, Store};
+use crate::{Compression, Error, ErrorKind, Result, Store, Version};
 
 /// An object as it is stored.
 #[derive(Clone, Debug)]
@@ -69,17 +69,17 @@ impl Store {
         Ok(None)
     }
 
-    /// Like [`Self::get`], but leaves decompression to the caller.
-    pub async fn get_object(&self, key: &str) -> Result<Option<Object>> {
+    pub(crate) async fn download_object(&self, key: &str) -> Result<(Option<Object>, Version)> {
         let mut options = GetOptions::default();
         options.extensions.insert(AcceptsCompressed);
-        let Some(response) = self.request(key, options).await? else { return Ok(None) };
+        let Some(response) = self.request(key, options).await? else { return Ok((None, Version::Absent)) };
+        let version = self.version_of(&response.meta);
         let encoding = response.attributes.get(&Attribute::ContentEncoding).map_or("", |value| value.as_ref());
         let compression = Compression::from_content_encoding(encoding).ok_or_else(|| {
             let cause = format!("its Content-Encoding is {encoding:?}, not gzip, br or zstd");
             Error::new(ErrorKind::Permanent, "read", self.location.join(key), cause)
         })?;
-        Ok(Some(Object { bytes: self.body(key, response).await?, compression }))
+        Ok((Some(Object { bytes: self.body(key, response).await?, compression }), version))
     }
 
     /// Exactly these bytes of an object, or `None` if it does not exist. An object that ends sooner is an error.
@@ -214,7 +214,8 @@ impl Store {
             let cause = "it is a symbolic link to a file that does not exist";
             return Err(Error::new(ErrorKind::Permanent, "read", self.location.join(key), cause));
         }
-        self.note_version(path, response.as_ref().map(|response| &response.meta));
+        self.shared.iter().filter(|_| response.is_none()).for_each(|reads| reads.absences.note_absent());
+        self.note_version(path, response.as_ref().map_or(Version::Absent, |response| self.version_of(&response.meta)));
         Ok(response)
     }
 

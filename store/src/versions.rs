@@ -43,6 +43,11 @@ impl Store {
         self.seen.as_ref()?.lock().get(&self.path(key).ok()?).copied()
     }
 
+    /// Whether no object that was asked for exists.
+    pub fn has_found_nothing(&self) -> bool {
+        self.seen.iter().all(|seen| seen.lock().values().all(|&version| version == Version::Absent))
+    }
+
     /// The objects that were asked for and exist, sorted.
     pub fn objects_found(&self) -> Vec<Location> {
         let seen = self.seen.iter().flat_map(|seen| seen.lock().clone());
@@ -51,13 +56,13 @@ impl Store {
         found.into_iter().map(|path| Location { path: path.into(), ..self.location.clone() }).collect()
     }
 
-    pub(crate) fn note_version(&self, path: Path, found: Option<&ObjectMeta>) {
+    pub(crate) fn note_version(&self, path: Path, version: Version) {
         if let Some(seen) = &self.seen {
-            seen.lock().entry(path).or_insert(found.map_or(Version::Absent, |found| self.version_of(found)));
+            seen.lock().entry(path).or_insert(version);
         }
     }
 
-    fn version_of(&self, found: &ObjectMeta) -> Version {
+    pub(crate) fn version_of(&self, found: &ObjectMeta) -> Version {
         let modified = found.last_modified.timestamp_nanos_opt().unwrap_or(0);
         // A file's tag holds its inode, which a restored backup or another mount changes.
         let text = match found.e_tag.as_deref().filter(|_| self.location.scheme != Scheme::File) {

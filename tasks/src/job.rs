@@ -57,6 +57,11 @@ pub trait Runner: Send + Sync + 'static {
     /// How many tasks a worker should hold at once.
     fn capacity(&self) -> usize;
 
+    /// Completes when [`Self::capacity`] may have grown although no task has ended.
+    async fn capacity_grown(&self) {
+        std::future::pending().await
+    }
+
     /// The threads that compute.
     fn threads(&self) -> usize;
 }

@@ -45,15 +45,19 @@ fn an_estimate_writes_nothing_and_counts_the_requests_of_the_real_run() {
 #[test]
 fn a_what_if_needs_no_volume() {
     let (sandbox, flags) = (Sandbox::empty(), "--size 25000,25000,25000 --task-seconds 3");
-    let [chunks, shards, slower, google] = ["", "--sharded-input", "--speed-factor 4", "--google-input --target fargate-spot-arm"]
-        .map(|more| estimate(&sandbox, &format!("{flags} {more}")));
+    let [chunks, shards, slower, google] =
+        ["", "--sharded-input", "--speed-factor 4", "--google-input --target fargate-spot-arm"]
+            .map(|more| estimate(&sandbox, &format!("{flags} {more}")));
     assert_eq!(chunks["tasks"], 117_649);
-    // Along an axis, every task but the last reads a layer of its neighbour's chunks.
-    let gets = f64::from((196 + 48) * (196 + 48) * (391 + 48));
+    // Along an axis, every block but the last reads a layer of its neighbour's chunks.
+    assert_eq!(chunks["blocks"], 13 * 13 * 25);
+    let gets = f64::from((196 + 12) * (196 + 12) * (391 + 24));
     assert!((chunks["input"]["gets"].as_f64().unwrap() / gets - 1.0).abs() < 1e-4);
     let prices = [&shards, &chunks, &slower, &google].map(|estimate| estimate["total_usd"].as_f64().unwrap());
     assert!(prices.is_sorted_by(|a, b| 1.2 * a < *b), "{prices:?}");
-    assert!((shards["input"]["gets"].as_f64().unwrap() / (48.0 * 117_649.0) - 1.0).abs() < 1e-3);
+    // Alone, a cutout takes 32 ranges and two indexes of each of eight shards, unless it lies at the volume's end.
+    let alone = estimate(&sandbox, &format!("{flags} --sharded-input --block 1,1,1"));
+    assert!((0.97..1.0).contains(&(alone["input"]["gets"].as_f64().unwrap() / (48.0 * 117_649.0))), "{alone}");
     assert!(shards["output"]["gets"].as_f64() < Some(5e6), "{}", shards["output"]);
     assert!(google["advice"].to_string().contains("Egress is"));
     let beside = estimate(&sandbox, &format!("{flags} --google-input"));
@@ -63,7 +67,7 @@ fn a_what_if_needs_no_volume() {
     let forge_seconds = |estimate: &Value| estimate["phases"][0]["wall_seconds"].as_f64().unwrap();
     let crowd = estimate(&sandbox, &format!("{flags} --vcpus 4000"));
     assert!((1.0..1.2).contains(&(forge_seconds(&chunks) * 5500.0 / gets)), "{chunks}");
-    assert!(forge_seconds(&crowd) > 0.95 * gets / 5500.0 && chunks["is_at_stores_limit"] == true, "{crowd}");
+    assert!(forge_seconds(&crowd) > 0.95 * gets / 5500.0 && crowd["is_at_stores_limit"] == true, "{crowd}");
 
     sandbox.fails("estimate", &["VOLUME"]);
     sandbox.fails("estimate volume --task-seconds 3", &["--task-seconds"]);

@@ -51,13 +51,21 @@ fn the_volume_is_linked_without_losing_a_key_or_an_older_link() {
 
     assert!(sandbox.ok("run volume -o elsewhere --link").contains("points at these"));
     expected["skeletons"] = "../elsewhere".into();
+    expected["segment_properties"] = "../elsewhere/segment_properties".into();
     assert!(sandbox.ok("run volume").contains("still points at ../elsewhere"));
     assert_eq!(sandbox.json("volume/info"), expected);
 
     sandbox.ok("clean elsewhere --results");
     sandbox.ok("run volume");
     expected["skeletons"] = "skeletons_mip_0".into();
+    expected["segment_properties"] = "skeletons_mip_0/segment_properties".into();
     assert_eq!(sandbox.json("volume/info"), expected);
+
+    // The user's own properties stay.
+    sandbox.edit_json("volume/info", |info| info["segment_properties"] = "types".into());
+    sandbox.ok("run volume -o elsewhere --link");
+    sandbox.ok("clean elsewhere --results");
+    assert_eq!(sandbox.json("volume/info")["segment_properties"], "types");
 }
 
 #[test]

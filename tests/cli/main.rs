@@ -15,6 +15,7 @@ mod merging;
 mod parts;
 mod proofreading;
 mod refusals;
+mod scale;
 mod seams;
 mod simplifying;
 mod somata;

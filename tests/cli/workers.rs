@@ -31,13 +31,13 @@ fn interrupt(sandbox: &Sandbox, line: &str, signal: &str) -> Option<i32> {
 
 #[test]
 fn an_interrupted_run_resumes_to_the_same_bytes() {
-    let (sandbox, run) = (Sandbox::with(&tube()), format!("run {MANY} -o out --threads 1"));
+    let (sandbox, run) = (Sandbox::with(&tube()), format!("run {MANY} --block 2,1,1 -o out --threads 1"));
     assert_eq!(interrupt(&sandbox, &run, "-KILL"), None);
     assert_eq!(interrupt(&sandbox, &run, "-INT"), Some(130));
     assert!(!sandbox.path("out/info").exists());
-    let done = sandbox.status("out")["tasks_done"].as_u64().unwrap();
+    let [tasks, done] = ["tasks", "tasks_done"].map(|key| sandbox.status("out")[key].as_u64().unwrap());
     let log = sandbox.command(&format!("{run} --log-level info")).output().unwrap().stderr;
-    assert_eq!(String::from_utf8_lossy(&log).matches("task=forge-").count() as u64, 384 - done);
+    assert_eq!(String::from_utf8_lossy(&log).matches("task=forge-").count() as u64, tasks - done);
     sandbox.ok(&format!("run {MANY} -o clean"));
     assert_eq!(sandbox.result("out"), sandbox.result("clean"));
 }

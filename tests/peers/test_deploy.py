@@ -189,7 +189,7 @@ def test_doctor_and_status_say_why_no_worker_would_start(aws: Endpoint, runs: di
         skelfleet("enqueue", *SUBMIT, "-o", out, env=gated.env)
         status = skelfleet("status", out, env=gated.env)
         assert all("`push_command`" in said and "maxReceiveCount to 50" in said for said in (doctor, status))
-        assert "No worker has reported yet" in status and "0 of the fleet's" in status
+        assert "No worker has reported yet" in status and "workers run, and their logs are in" in status
         ask_for_workers(aws, 0)
         assert "`skelfleet retry` wakes it" in skelfleet("status", out, env=gated.env)
 
@@ -263,7 +263,8 @@ def test_lambda_completes_a_job_with_the_bytes_of_run(
         lambda_environment(aws, calls, settings) as variables,
         function(tmp_path, as_worker.env | variables | {"SKELFLEET_LOG_LEVEL": "warn"}),
     ):
-        wait_for(lambda: calls.errors or aws.counts("sqs://skelfleet") == (0, 0))
+        # A message that comes back between the two counts is in neither.
+        wait_for(lambda: calls.errors or (aws.counts("sqs://skelfleet") == (0, 0) and "report.json" in aws.download(out)))
 
     assert calls.errors == worker.refused == []
     # The first call is out of time, and must hand its tasks straight back.

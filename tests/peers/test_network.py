@@ -183,7 +183,7 @@ def test_google_batch_finishes_with_a_machine_preempted_and_one_never_started(
         def start(index: int) -> subprocess.Popen[str]:
             variables = task["environment"]["variables"] | {"BATCH_TASK_INDEX": str(index), "BATCH_TASK_COUNT": "3"}
             command = [SKELFLEET, *task["runnables"][0]["container"]["commands"], "--lease-sec", "2"]
-            return subprocess.Popen(command, env=env | variables, stderr=subprocess.DEVNULL, text=True)
+            return subprocess.Popen(command, env=env | variables | {"SKELFLEET_LOG_LEVEL": "warn"}, text=True)
 
         with start(1) as preempted:
             time.sleep(1)

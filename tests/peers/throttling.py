@@ -33,7 +33,7 @@ def small_chunks() -> dict[str, bytes]:
 
 @dataclass
 class Store:
-    """It answers 503 to what is over its rate. A tenth of a second's requests may come at once."""
+    """It answers 503 to the GETs of chunks that are over its rate. A tenth of a second's requests may come at once."""
 
     files: dict[str, bytes]
     rate: float = math.inf
@@ -46,11 +46,11 @@ class Store:
     def __call__(self, what: str, body: bytes, forward: Forward) -> Reply:
         (method, path), now = what.split(), time.monotonic()
         with self.lock:
-            if self.free_at > now + 0.1:
-                self.refused += 1
-                return 503, {}, b"<Error><Code>SlowDown</Code></Error>"
-            self.free_at = max(self.free_at, now) + 1 / self.rate
             if method == "GET" and "/s/" in path:
+                if self.free_at > now + 0.1:
+                    self.refused += 1
+                    return 503, {}, b"<Error><Code>SlowDown</Code></Error>"
+                self.free_at = max(self.free_at, now) + 1 / self.rate
                 self.served.append(now)
         if path not in self.files:
             return 404, {}, b""

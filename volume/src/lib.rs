@@ -35,7 +35,7 @@ pub use info::{Downsampled, Info};
 use part::Part;
 pub use precomputed::write_raw;
 pub use source::{Format, Mip, Source};
-use store::{Location, Store};
+use store::{Location, SharedReads, Store};
 
 /// One format's way to get at its chunks.
 #[async_trait::async_trait]
@@ -46,6 +46,11 @@ trait Reader: Send + Sync {
     /// What may follow such a key.
     fn suffixes(&self) -> Vec<&'static str> {
         vec![""]
+    }
+
+    /// Reads and keeps the indexes that say where the chunks of `region` lie, if there are any.
+    async fn read_indexes(&self, _: &Store, _region: GlobalBox) -> Result<()> {
+        Ok(())
     }
 
     /// Downloads parts that tile `region` as a grid does, in any order.
@@ -125,9 +130,26 @@ impl Volume {
         self.store.counts()
     }
 
+    /// The same volume, whose downloads of chunks go through `reads`. They must serve no other volume.
+    pub fn sharing(&self, reads: &Arc<SharedReads>) -> Self {
+        if self.info.format == Format::File {
+            self.clone()
+        } else {
+            Self { store: self.store.sharing(reads), ..self.clone() }
+        }
+    }
+
     /// How many chunks `region` touches. Unless they are sharded, each takes one GET.
     pub fn chunks_in(&self, region: GlobalBox) -> u64 {
         Grid::of(&self.info).count(self.info.stored(region.intersection(self.info.bounds)))
+    }
+
+    /// Reads the indexes of a box's shards at once. Fetches within it then claim their chunks in the order of their start.
+    pub async fn read_indexes(&self, region: GlobalBox) -> Result<()> {
+        if self.info.sharded && self.chunks_in(region) <= grid::MOST_CHUNKS {
+            self.reader.read_indexes(&self.store, self.info.stored(region)).await?;
+        }
+        Ok(())
     }
 
     /// Downloads a box that lies within the bounds. What it holds stays compressed, or is smaller still as runs.

@@ -159,16 +159,6 @@ pub(crate) async fn download_extents(
             None => parts.push(part(number, None)?),
         }
     }
-    let requests = store.join_extents(present);
-    let longest = requests.iter().map(|request| request.size()).max().unwrap_or(0);
-    let download = |request| {
-        let part = &part;
-        async move {
-            store.get_joined(request).await?.into_iter().map(|(number, bytes)| part(number, Some(bytes))).collect()
-        }
-    };
-    let downloaded: Vec<Vec<Part>> =
-        download_all(requests.into_iter().map(download).collect(), longest as usize).await?;
-    parts.extend(downloaded.into_iter().flatten());
-    Ok(parts)
+    let downloaded = store.get_extents(present, |number, bytes| part(number, Some(bytes))).await?;
+    parts.into_iter().map(Ok).chain(downloaded).collect()
 }

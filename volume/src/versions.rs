@@ -1,9 +1,10 @@
 //! Which version of the volume a box was read from: one number, made of the versions of the objects that hold it.
 
 use futures::{StreamExt, TryStreamExt, stream};
+use machine::{Sorter, Threads};
 use store::{Compression, ErrorKind, Store, Version, stable_hash};
 
-use crate::{GlobalBox, Result, Volume};
+use crate::{Error, GlobalBox, Result, Volume};
 
 /// A page of a listing costs as much as asking for this share of the objects on it one by one.
 const LISTING_SHARE: u64 = 80;
@@ -27,6 +28,9 @@ impl Volume {
 
     /// The version of a box that was read through `store`.
     pub(crate) fn version_seen(&self, store: &Store, region: GlobalBox) -> Option<u64> {
+        if store.has_found_nothing() {
+            return Some(0);
+        }
         self.objects(region).iter().try_fold(0_u64, |sum, key| {
             let names = self.reader.suffixes().into_iter().map(|suffix| format!("{key}{suffix}"));
             let found = names.filter_map(|name| store.version_seen(&name)).find(|&it| it != Version::Absent);
@@ -42,7 +46,7 @@ impl Volume {
         let may_list = self.info.format != crate::Format::File && !self.location.is_read_only();
         if may_list && (is_most || !self.info.sharded && chunks > MOST_ASKED as u64) {
             match self.listed_versions(regions).await {
-                Err(crate::Error::Store(error)) if error.kind() == ErrorKind::Denied => {}
+                Err(Error::Store(error)) if error.kind() == ErrorKind::Denied => {}
                 listed => return listed,
             }
         }
@@ -72,24 +76,39 @@ impl Volume {
     }
 
     async fn listed_versions(&self, regions: &[GlobalBox]) -> Result<Vec<Option<u64>>> {
-        // Each object's key and its term, as hashes, since a petavoxel has tens of millions.
-        let mut terms = Vec::new();
+        // Rows of a key's hash, and either 0 and its term or the number of a box that has it, from 1. Ten petavoxels
+        // have hundreds of millions.
+        let (mut rows, mut pushed) = (Sorter::<3>::default(), Ok(()));
+        let no_room = |cause| Error::invalid(&self.location, format!("cannot sort its listing in TMPDIR: {cause}"));
         let splits = regions.iter().step_by((regions.len() / IN_FLIGHT).max(64) | 1).skip(1);
         let splits = splits.filter_map(|&region| self.objects(region).pop()).collect();
         let visit = |name: &str, version| {
-            let key =
-                Compression::SUFFIXES.iter().rev().find_map(|(suffix, _)| name.strip_suffix(suffix)).unwrap_or(name);
-            terms.push((stable_hash(key.as_bytes()), term(key, version).unwrap_or(0)));
+            let key = Compression::without_suffix(name);
+            if pushed.is_ok() {
+                pushed = rows.push([stable_hash(key.as_bytes()), 0, term(key, version).unwrap_or(0)]);
+            }
         };
         self.store.list_versions(splits, visit).await?;
-        terms.sort_unstable();
-        let mut versions = Vec::new();
-        for &region in regions {
-            let place = |key: &String| terms.binary_search_by_key(&stable_hash(key.as_bytes()), |term| term.0).ok();
-            let found = self.objects(region).iter().filter_map(place).map(|at| terms[at].1).fold(0, u64::wrapping_add);
-            versions.push(Some(found));
+        pushed.map_err(no_room)?;
+        for (number, &region) in (1..).zip(regions) {
+            let keys = self.objects(region);
+            keys.iter().try_for_each(|key| rows.push([stable_hash(key.as_bytes()), number, 0])).map_err(no_room)?;
             tokio::task::yield_now().await;
         }
-        Ok(versions)
+        let mut sums = vec![0_u64; regions.len()];
+        let add_up = move || {
+            let mut listed = None;
+            for row in rows.sorted() {
+                match (row?, listed) {
+                    ([key, 0, term], _) => listed = Some((key, term)),
+                    ([key, number, _], Some((found, term))) if found == key => {
+                        sums[number as usize - 1] = sums[number as usize - 1].wrapping_add(term);
+                    }
+                    _ => {}
+                }
+            }
+            Ok(sums.into_iter().map(Some).collect())
+        };
+        Threads::default().compute(move |_| add_up()).await.map_err(no_room)
     }
 }

@@ -3,7 +3,11 @@ use skelfleet_cost::{Estimate, Forecast, Layout, PhaseLoad, Place, Prices, Reque
 const CORTEX: [f64; 3] = [32.0, 32.0, 40.0];
 
 fn layout(side: u32, resolution: [f64; 3], shape: u32, chunk: [u32; 3]) -> Layout {
-    Layout { geometry: fragment::Geometry::new([side; 3], resolution, [shape; 3]), chunk, sharded: false }
+    Layout {
+        blocks: fragment::Blocks::single(fragment::Geometry::new([side; 3], resolution, [shape; 3])),
+        chunk,
+        sharded: false,
+    }
 }
 
 fn scenario(overrides: &str, target: &str, input: Place) -> Scenario {
@@ -49,10 +53,12 @@ fn advice_names_what_dominates() {
         let input = Requests { gets: layout.chunks_read(), bytes_read: 1e12, ..Requests::default() };
         usual(job(117_649, 3.0, input), layout, place).advice.concat()
     };
-    let good = layout(25_000, CORTEX, 512, [256, 256, 128]);
+    let alone = layout(25_000, CORTEX, 512, [256, 256, 128]);
+    assert!(advice(alone, Place::Cloud("aws")).contains("all the GETs a second"));
+    let good = Layout { blocks: fragment::Blocks::choose(alone.blocks.geometry, alone.chunk), ..alone };
     assert_eq!(advice(good, Place::Cloud("aws")), "");
     assert!(advice(good, Place::Cloud("google")).starts_with("Egress"));
-    assert!(advice(Layout { chunk: [64; 3], ..good }, Place::Disk).starts_with("GETs"));
+    assert!(advice(Layout { chunk: [64; 3], ..good }, Place::Disk).contains("GETs are"));
     assert!(advice(layout(25_000, CORTEX, 400, good.chunk), Place::Disk).contains("--shape 512,512,384"));
     assert!(advice(layout(25_000, [4.0, 4.0, 40.0], 512, good.chunk), Place::Disk).contains("--mip"));
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cost::{Estimate, Forecast, Place, Scenario, WhatIf};
 use fleet::Needs;
-use fragment::Geometry;
+use fragment::{Blocks, Geometry};
 use store::Location;
 
 use super::{Client, Event};
@@ -41,7 +41,13 @@ impl Client {
         let (volume, threads) = (&request.source.location, self.machine()?.threads.count());
         let input = if what_if.in_google_cloud { Place::Cloud("google") } else { place(volume) };
         let scenario = costs.scenario(None, threads, [input, place(request.out.as_ref().unwrap_or(volume))])?;
-        Ok(Forecast::what_if(what_if, geometry, &request.merge).price(&scenario)?)
+        let blocks = match request.block {
+            Some(shape) => Blocks { geometry, shape },
+            None if !scenario.prices.target(&scenario.target)?.bills_idle => Blocks::single(geometry),
+            None => Blocks::choose(geometry, what_if.chunk),
+        };
+        crate::spec::check_block(blocks)?;
+        Ok(Forecast::what_if(what_if, blocks, &request.merge).price(&scenario)?)
     }
 
     /// Stores a job to run on this machine, or finds it there. It is estimated only if it has a budget or a target.
@@ -57,7 +63,11 @@ impl Client {
 
     /// Estimates and stores a job for this queue, or finds it there. Nothing is written for one that its budget or
     /// the queue's workers rule out.
-    pub async fn begin_for(&self, queue: &SharedQueue, request: Request, costs: &CostOptions) -> Result<Arc<Job>> {
+    pub async fn begin_for(&self, queue: &SharedQueue, mut request: Request, costs: &CostOptions) -> Result<Arc<Job>> {
+        // A call has one core and a quarter of an hour.
+        if queue.fleet.as_ref().is_some_and(|it| matches!(it.1.target, fleet::Target::Lambda { .. })) {
+            request.block.get_or_insert([1; 3]);
+        }
         let plan = Plan::new(request).await?;
         self.tell(Event::Reading(plan.input.volume.info()));
         queue.check_access(&plan.spec.source.location, &plan.out)?;
@@ -143,5 +153,6 @@ impl Plan {
 fn needs(estimate: &Estimate) -> Needs {
     let index = estimate.phases.iter().find(|phase| phase.name == tasks::Phase::Index.to_string());
     let index_seconds = index.map_or(0.0, |index| index.wall_seconds);
-    Needs { task_seconds: estimate.slowest_task_seconds, disk: estimate.scratch_bytes, index_seconds, memory: 0 }
+    let task_seconds = estimate.slowest_task_seconds * estimate.tasks.div_ceil(estimate.blocks) as f64;
+    Needs { task_seconds, disk: estimate.scratch_bytes, index_seconds, memory: 0 }
 }

@@ -82,7 +82,7 @@ impl Client {
             (forged.len(), spec.forge.unmapped() == Some(Unmapped::Drop) && job.spec().forge.unmapped().is_none());
         if !is_older && !drops_ids && count > 0 {
             match input::currency(&job, forged.clone()).await? {
-                Currency::Changed(tasks) => forged.retain(|name| tasks.contains(&name.task)),
+                Currency::Changed(tasks) => forged.retain(|file| file.names.iter().any(|it| tasks.contains(&it.task))),
                 Currency::Current => forged.clear(),
                 Currency::Unknown => {
                     self.tell(Event::Warning(Error::CANNOT_TELL.into()));
@@ -116,7 +116,7 @@ impl Client {
         self.tell(Event::Warning(cause));
         let discard = async {
             merger.work.delete(merger.work.list("").await?.iter().map(|file| &file.key)).await?;
-            Ok(merger.fragments.delete(stale.into_iter().map(fragment::Name::key)).await?)
+            Ok(merger.fragments.delete(stale.iter().map(fragment::File::key)).await?)
         };
         let folder = tasks::restart(&job, &spec, BUILD, discard).await?;
         Ok(job.in_round(folder, spec).into())

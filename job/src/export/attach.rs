@@ -106,10 +106,8 @@ impl Attach<'_> {
             skeletons.sort_for_reading(&mut labels);
             let mut batches = std::pin::pin!(skeletons.read_batches(&labels));
             while let Some(batch) = batches.try_next().await? {
-                let batch = batch
-                    .into_iter()
-                    .map(|(label, stored)| Ok((groups[&label], stored, roots(label)?)))
-                    .collect::<Result<Vec<_>>>()?;
+                let batch = roots.of(&batch).await?.into_iter().zip(batch);
+                let batch: Vec<_> = batch.map(|(roots, (label, stored))| (groups[&label], stored, roots)).collect();
                 let places = batch.par_iter().map(|(group, stored, roots)| {
                     let rooted = stored.as_ref().map(|stored| stored.skeleton.rooted(*roots, skeleton::ROOT_RADIUS));
                     let point = |&[_, _, xy, z]: &[u64; 4]| -> Point {

@@ -53,7 +53,7 @@ fn columns(entries: &[Entry], unit: Length) -> Vec<ArrayRef> {
 
 impl Export {
     /// Returns how many rows it wrote, and the chosen labels that have none.
-    pub(super) fn write_cells(&self, index: &Index, path: &Path) -> Result<(u64, Vec<u64>)> {
+    pub(super) async fn write_cells(&self, index: &Index, path: &Path) -> Result<(u64, Vec<u64>)> {
         let ((new, file), names) = (NewFile::create("table", path, self.force)?, CELL_COLUMNS.map(|column| column.0));
         let names = ["label"].into_iter().chain(names).map(String::from).collect();
         let mut table = Writer::new(file, is_parquet(path), names).map_err(|cause| unwritable(path, cause))?;
@@ -66,10 +66,12 @@ impl Export {
             if entries.len() == ROWS_AT_ONCE { write(std::mem::take(&mut entries)) } else { Ok(()) }
         };
         match self.chosen() {
-            None => index.each_entry(add)?,
+            None => index.each_entry(add).await?,
             Some(labels) => {
-                for label in labels {
-                    index.entry(label)?.map(&mut add).transpose()?.is_none().then(|| absent.push(label));
+                for labels in labels.chunks(ROWS_AT_ONCE) {
+                    for (&label, entry) in labels.iter().zip(index.entries(labels).await?) {
+                        entry.map(&mut add).transpose()?.is_none().then(|| absent.push(label));
+                    }
                 }
             }
         }

@@ -42,6 +42,11 @@ impl NewFile {
         Ok((Self { path: path.into(), partial, force }, file))
     }
 
+    /// Where it lies until it is whole.
+    pub fn partial_path(&self) -> &Path {
+        self.partial.path()
+    }
+
     pub fn finish(self) -> Result {
         let Self { path, partial, force } = self;
         if force { partial.persist(&path) } else { partial.persist_noclobber(&path) }

@@ -29,6 +29,8 @@ pub struct Export {
     pub parquet: Option<PathBuf>,
     /// A file for one row a cell: Parquet if its name ends so, and otherwise CSV.
     pub table: Option<PathBuf>,
+    /// A file for the whole index, as SQLite.
+    pub index: Option<PathBuf>,
     /// The labels, or `None` for all.
     pub labels: Option<Vec<u64>>,
     /// The unit of every length that is written.
@@ -51,14 +53,30 @@ impl Export {
             return Err(Error::Flag("spacing", "and --soma-radius must be lengths in nm, 0 or more".into()));
         }
         let mut written = None;
+        if let Some(path) = &self.index {
+            if self.labels.is_some() || self.unit != Length::Nanometre {
+                return Err(Error::Flag(
+                    "index",
+                    "always has every label, in nm; leave out --labels and --unit".into(),
+                ));
+            } else if store::Location::from_path(path)? == skeletons.location().join(index::FILE_NAME) {
+                return Err(Error::Flag(
+                    "index",
+                    "must not take the place of the result's own; name another file".into(),
+                ));
+            }
+            let (new, _) = NewFile::create("index", path, self.force)?;
+            written = Some((Index::open(skeletons.location()).await?.save(new.partial_path()).await?, Vec::new()));
+            new.finish()?;
+        }
         if let Some(path) = &self.table {
-            written = Some(self.write_cells(&Index::open(skeletons.location()).await?, path)?);
+            written = Some(self.write_cells(&Index::open(skeletons.location()).await?, path).await?);
         }
         if self.swc.is_some() || self.parquet.is_some() {
             written = Some(self.write_neurons(skeletons).await?);
         }
         let (count, absent) =
-            written.ok_or(Error::Flag("swc", "or --parquet or --table must say what to write".into()))?;
+            written.ok_or(Error::Flag("swc", "or --parquet, --table or --index must say what to write".into()))?;
         crate::refuse_absent(skeletons.location(), if self.labels.is_some() { &absent } else { &[] }).map(|()| count)
     }
 
@@ -85,9 +103,9 @@ impl Export {
         let mut batches = std::pin::pin!(skeletons.read_batches(&labels));
         while let Some(batch) = batches.try_next().await? {
             let mut neurons = Vec::new();
-            for (label, stored) in batch {
+            for (roots, (label, stored)) in roots.of(&batch).await?.into_iter().zip(batch) {
                 match stored {
-                    Some(stored) => neurons.push((label, stored.skeleton, roots(label)?)),
+                    Some(stored) => neurons.push((label, stored.skeleton, roots)),
                     None => absent.push(label),
                 }
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use forge::Notes;
-use fragment::Name;
+use fragment::{File, Name};
 use mapping::Source;
 use serde::{Deserialize, Serialize};
 use skeleton::Label;
@@ -29,7 +29,7 @@ pub(crate) struct Changes {
     /// The totals before.
     pub before: merge::Report,
     pub counts: UpdateCounts,
-    /// The fragments that the new ones replace.
+    /// The fragments that the new ones replace, if their files hold no other that is still needed.
     replaced: Vec<Name>,
 }
 
@@ -50,6 +50,9 @@ impl Changes {
         if labels.len() > MOST_LABELS {
             return Err(too_many());
         }
+        let block_of = |name| job.spec().blocks().file_of(name).block;
+        let needed: BTreeSet<_> = catalog.fragments.iter().filter_map(|fragment| block_of(fragment.0)).collect();
+        replaced.retain(|&name| block_of(name).is_none_or(|block| !needed.contains(&block)));
         let (labels, index) = (Vec::from_iter(labels), job.label_index().await?);
         let labels: Vec<_> = labels.iter().copied().map(Label).zip(index.get(&labels).await?).collect();
         tasks.extend(labels.iter().flat_map(|label| &label.1.tasks));
@@ -79,7 +82,7 @@ impl Changes {
         if let Some(Source::Table { agglomeration }) = job.spec().forge.mapping.as_ref().map(|rule| &rule.source) {
             needed.extend(agglomeration.files().map(|name| format!("{TABLES}/{name}")));
         }
-        let mut outdated: Vec<_> = self.replaced.iter().map(|name| name.key()).collect();
+        let mut outdated: Vec<_> = job.spec().blocks().files(&self.replaced).iter().map(File::key).collect();
         for folder in
             [CATALOGS, EDITS, TABLES].map(String::from).into_iter().chain((update.base + 1..round).map(Name::folder))
         {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use forge::{Earlier, Input, Renaming};
-use fragment::Name;
+use fragment::{Name, container::Fault};
 use mapping::graphene::{Graph, Timestamp};
 use mapping::{Mapping, Source};
 use merge::LabelIndex;
@@ -98,6 +98,10 @@ impl Edits {
         Ok(Self { tasks: tasks.into_iter().filter_map(edit).collect(), labels, rooted_anew })
     }
 
+    pub fn of_task(&self, task: u32) -> Option<&Edit> {
+        self.tasks.binary_search_by_key(&task, |edit| edit.earlier.task).ok().map(|at| &self.tasks[at])
+    }
+
     pub(super) fn key(update: Update) -> String {
         format!("{EDITS}/{}.json", update.id)
     }
@@ -125,13 +129,18 @@ impl Edits {
         threads: &machine::Threads,
     ) -> Result<(Earlier, Option<Renaming>)> {
         let (folder, name) = (&job.folder.kept_fragments, edit.earlier);
-        let unusable = |cause: &str| merge::Error::Unusable {
-            file: folder.location().join(&name.key()).to_string(),
-            cause: cause.into(),
+        let file = job.spec().blocks().file_of(name);
+        let unusable = |fault| match fault {
+            Fault::Store(error) => error.into(),
+            Fault::Damaged(cause) => {
+                merge::Error::Unusable { file: folder.location().join(&file.key()).to_string(), cause: cause.into() }
+            }
+            Fault::Version(version) => {
+                merge::Error::Version { file: folder.location().join(&file.key()).to_string(), version }
+            }
         };
-        let file = folder.get(&name.key()).await?.ok_or_else(|| unusable("it does not exist"))?;
-        let mut earlier =
-            threads.compute(move |_| Earlier::decode(&file, name.task)).await.map_err(|_| unusable("it is damaged"))?;
+        let bytes = file.read_first(folder).await.map_err(unusable)?;
+        let mut earlier = threads.compute(move |_| Earlier::decode(&bytes, name.task)).await.map_err(unusable)?;
         earlier.is_merged_again = edit.is_merged_again;
         if edit.is_stale {
             return Ok((earlier, None));

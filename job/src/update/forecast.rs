@@ -21,7 +21,7 @@ impl Edits {
         }
         let task = stale.first().or(unsure.get(unsure.len() / 2)).map_or(0, |edit| edit.earlier.task);
         let (Trial { cpu_seconds, requests, fragment_bytes }, _) =
-            sampling::try_task(&forge, &spec.forge, input, task, report.waivers).await?;
+            sampling::try_task(&forge, &Spec { block: [1; 3], ..spec.clone() }, input, task, report.waivers).await?;
 
         let (index, result) = (job.label_index().await?, &report.result);
         let vertices: u64 = index
@@ -44,6 +44,7 @@ impl Edits {
             shards: f64::from(index.sharding.shard_bits).exp2(),
             skeletons: result.skeletons as f64,
             skeleton_bytes: result.bytes as f64,
+            has_index_parts: merge::IndexParts::open(&job.folder.out).await?.is_some(),
             index_bytes: job.folder.out.head(index::FILE_NAME).await?.unwrap_or(0) as f64,
         };
         let edited = Edited {
@@ -52,6 +53,6 @@ impl Edits {
             labels: (2 * self.labels.len() + self.rooted_anew.len()) as f64 + stale_share * whole.skeletons,
             share: (vertices as f64 / result.vertices.max(1) as f64 + stale_share).min(1.0),
         };
-        Ok(Forecast::of_update(sampling::layout(spec.forge.geometry, input), &spec.merge, whole, edited))
+        Ok(Forecast::of_update(sampling::layout(spec.blocks(), input), &spec.merge, whole, edited))
     }
 }

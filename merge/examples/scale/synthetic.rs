@@ -24,7 +24,10 @@ impl Tissue {
         let [fragments, work, out] = ["fragments", "work", "out"].map(|name| root.child(name).unwrap());
         Merger {
             fragments,
-            names: (0..self.geometry().task_count() as u32).map(fragment::Name::first).collect(),
+            files: (0..self.geometry().task_count() as u32)
+                .map(fragment::Name::first)
+                .map(fragment::File::of)
+                .collect(),
             labels: root.child("labels").unwrap(),
             update: None,
             soma_points: Default::default(),

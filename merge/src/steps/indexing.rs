@@ -1,15 +1,11 @@
 //! Builds `index.sqlite` on the local disk, from the spatial tasks' files and the merge tasks' sorted entries.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::fs::{File, TryLockError};
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::ops::Range;
+use std::io;
 use std::{sync::Arc, time::Duration};
 
 use futures::TryStreamExt;
-use index::{Builder, Entry, SpatialFile};
-use skeleton::packed;
+use index::{Builder, Entry, SortedRuns, SpatialFile};
 
 use super::merging::ENTRIES;
 use crate::files::in_order;
@@ -21,7 +17,6 @@ const LOCK_FILE: &str = "index.lock";
 const LOCK_POLL: Duration = Duration::from_millis(200);
 /// Sections here may have 100 MB each.
 const SECTIONS_IN_FLIGHT: usize = 3;
-const RUN_BUFFER: u64 = 32 << 10;
 const MALFORMED_BOXES: &str = "the boxes of a spatial task are malformed";
 const MALFORMED_ENTRIES: &str = "the entries of a merge task are malformed";
 
@@ -31,9 +26,8 @@ type Local<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 /// a cancelled future.
 struct Build {
     builder: Builder,
-    /// Each merge task's entries, one run after another.
-    spill: File,
-    runs: Vec<SortedRun>,
+    /// Each merge task's entries.
+    runs: SortedRuns,
     lock: File,
 }
 
@@ -55,7 +49,7 @@ impl Merger {
         let mut build = self
             .on_disk(move |_| {
                 let builder = Builder::open(&folder.join(index::FILE_NAME))?;
-                Ok(Build { builder, spill: tempfile::tempfile_in(folder)?, runs: Vec::new(), lock })
+                Ok(Build { builder, runs: SortedRuns::new(tempfile::tempfile_in(folder)?), lock })
             })
             .await?;
         let spatial_tasks = if build.builder.has_all_files() { 0 } else { plan.spatial_tasks };
@@ -155,25 +149,17 @@ impl Build {
     }
 
     fn add_run(mut self, section: &[u8]) -> Local<Self> {
-        let start = self.spill.stream_position()?;
-        self.spill.write_all(section)?;
-        self.runs.push(SortedRun { unread: start..start + section.len() as u64, buffer: Vec::new(), used: 0 });
+        self.runs.add(section)?;
         Ok(self)
     }
 
     /// Merges the runs into the index, and hands back the lock.
     fn finish(mut self, is_cancelled: IsCancelled) -> Local<File> {
-        let mut heads = self.runs.iter_mut().map(|run| run.next(&self.spill)).collect::<Local<Vec<_>>>()?;
-        let key = |head: &Option<Entry>, run| head.as_ref().map(|entry| Reverse((index::stored(entry.label), run)));
-        let mut order: BinaryHeap<_> = heads.iter().enumerate().filter_map(|(run, head)| key(head, run)).collect();
-        while let Some(Reverse((_, run))) = order.pop() {
+        for entry in self.runs.merged(index::stored)? {
             if is_cancelled() {
                 return Err("cancelled".into());
             }
-            if let Some(entry) = std::mem::replace(&mut heads[run], self.runs[run].next(&self.spill)?) {
-                self.builder.add_entry(&entry)?;
-            }
-            order.extend(key(&heads[run], run));
+            self.builder.add_entry(&entry?)?;
         }
         self.builder.finish()?;
         Ok(self.lock)
@@ -188,32 +174,4 @@ fn with_no_bodies(section: &[u8]) -> Local<Vec<u8>> {
         entries.push(&Entry { label, measures, bounds, files, body: None });
     }
     Ok(entries.bytes)
-}
-
-/// One merge task's entries in the spill file.
-struct SortedRun {
-    unread: Range<u64>,
-    buffer: Vec<u8>,
-    used: usize,
-}
-
-impl SortedRun {
-    fn next(&mut self, mut spill: &File) -> Local<Option<Entry>> {
-        loop {
-            let mut rest = &self.buffer[self.used..];
-            if let Some(entry) = packed::take(&mut rest) {
-                self.used = self.buffer.len() - rest.len();
-                return Ok(Some(entry));
-            }
-            if self.unread.is_empty() {
-                return rest.is_empty().then_some(None).ok_or(MALFORMED_ENTRIES.into());
-            }
-            self.buffer.drain(..std::mem::take(&mut self.used));
-            let (held, more) = (self.buffer.len(), RUN_BUFFER.min(self.unread.end - self.unread.start));
-            self.buffer.resize(held + more as usize, 0);
-            spill.seek(SeekFrom::Start(self.unread.start))?;
-            spill.read_exact(&mut self.buffer[held..])?;
-            self.unread.start += more;
-        }
-    }
 }

@@ -10,12 +10,14 @@ use rayon::prelude::*;
 use skeleton::Label;
 use skeleton::packed::{self, Record};
 
-use super::regrouping::FRAGMENTS_IN_FLIGHT;
 use super::storing::Values;
 use crate::files::{IN_FLIGHT, in_order};
 use crate::label::{Encoded, Failure, Merged};
 use crate::plan::Shares;
-use crate::{Cells, Error, LabelFacts, LabelIndex, MOST_VERTICES_TRACED, Merger, Plan, Report, Result, Step};
+use crate::{
+    Cells, Error, INDEX_FOLDER, LabelFacts, MOST_VERTICES_TRACED, Merger, Plan, Report, Result, Step, by_label,
+};
+use fragment::Geometry;
 use fragment::container::{self, Fault, MALFORMED, Section, SectionEntry};
 use machine::IsCancelled;
 
@@ -33,10 +35,24 @@ const LABELS_AT_ONCE: usize = 1 << 14;
 #[derive(Default)]
 pub struct Records {
     pub vertices: u64,
-    /// In the order of the forge tasks. It is emptied once they are too many to keep.
+    /// It is emptied once they are too many to keep.
     pub bytes: Vec<u8>,
     /// The tasks that hold the label, traced or not.
     pub tasks: Vec<u32>,
+}
+
+impl Records {
+    /// Takes the bytes, in the order of their tasks. They come block by block, and no skeleton may depend on that.
+    fn take_in_order(&mut self, geometry: &Geometry) -> Vec<u8> {
+        let bytes = std::mem::take(&mut self.bytes);
+        if self.tasks.is_sorted() {
+            return bytes;
+        }
+        self.tasks.sort_unstable();
+        let mut records: Vec<_> = container::items::<Record>(&bytes).flatten().collect();
+        records.sort_by_cached_key(|record| geometry.task_of(record.0.voxel_of_task()));
+        records.into_iter().map(|record| record.1).collect::<Vec<_>>().concat()
+    }
 }
 
 /// Each label's records.
@@ -81,8 +97,8 @@ struct Summary {
 }
 
 impl Summary {
-    /// Returns the skeleton's bytes, if there is one.
-    fn add(&mut self, merged: Merged) -> Option<Vec<u8>> {
+    /// Returns the bytes of the skeleton and of its entry, if there is one.
+    fn add(&mut self, merged: Merged) -> Option<(Vec<u8>, Vec<u8>)> {
         self.report.add(merged.report);
         let Encoded { bytes, entry, boxes } = merged.skeleton?;
         for (file, bounds) in entry.files.iter().zip(boxes) {
@@ -91,7 +107,7 @@ impl Summary {
         let start = self.entries.len();
         packed::put(&entry, &mut self.entries);
         self.entry_ranges.push((index::stored(entry.label), start..self.entries.len()));
-        Some(bytes)
+        Some((bytes, self.entries[start..].to_vec()))
     }
 
     fn encode(mut self, task: u32) -> Vec<u8> {
@@ -125,7 +141,7 @@ impl Merger {
             report: Report::default(),
             entries: Vec::new(),
             entry_ranges: Vec::new(),
-            cells: plan.cells(Cells(&self.geometry).count()),
+            cells: plan.cells(Cells::of(&self.geometry).count()),
             boxes: vec![Section::default(); plan.spatial_tasks as usize],
         };
         let mut shards = plan.shards().of(task);
@@ -142,8 +158,8 @@ impl Merger {
             let made = self
                 .threads
                 .compute(move |is_cancelled| Ok((merger.merge_all(batch, &mut summary, is_cancelled)?, summary)));
-            let (skeletons, facts);
-            ([skeletons, facts], summary) = made.await.map_err(|failure| match failure {
+            let (skeletons, facts, entries);
+            ([skeletons, facts, entries], summary) = made.await.map_err(|failure| match failure {
                 Failure::Malformed => self.blame(Step::Merge, task, MALFORMED),
                 Failure::TooLarge(label) => Error::TooLarge(label.0),
             })?;
@@ -151,7 +167,11 @@ impl Merger {
                 true => self.store_unsharded(skeletons).await?,
                 false => self.store_shards(&self.out, plan.sharding, first..shards.start, skeletons).await?,
             }
-            self.store_shards(&self.labels, LabelIndex::spec(plan.sharding), first..shards.start, facts).await?;
+            self.store_shards(&self.labels, by_label::spec(plan.sharding), first..shards.start, facts).await?;
+            if plan.has_index_parts {
+                let folder = self.out.child(INDEX_FOLDER)?;
+                self.store_shards(&folder, by_label::spec(plan.sharding), first..shards.start, entries).await?;
+            }
         }
         Ok(self.threads.compute(move |_| summary.encode(task)).await)
     }
@@ -159,10 +179,9 @@ impl Merger {
     async fn gather(&self, plan: &Plan, task: u32) -> Result<Gathered> {
         let mut gathered = Gathered::default();
         if plan.group_ends.is_empty() {
-            let mut fragments =
-                in_order(0..self.forge_tasks(), FRAGMENTS_IN_FLIGHT, |at| self.read_fragment(self.names[at as usize]));
-            while let Some((at, (records, _))) = fragments.try_next().await? {
-                gathered.add(self, &records).map_err(|fault| self.blame_fragment(self.names[at as usize], fault))?;
+            let mut fragments = self.records(0..self.files.len() as u32);
+            while let Some((name, records)) = fragments.try_next().await? {
+                gathered.add(self, &records).map_err(|fault| self.blame_fragment(name, fault))?;
             }
             return Ok(gathered);
         }
@@ -178,20 +197,20 @@ impl Merger {
         Ok(gathered)
     }
 
-    /// The labels' skeletons, and their entries in the index of labels.
+    /// The labels' skeletons, what the index of labels has of them, and their entries in the result's index.
     fn merge_all(
         &self,
         mut work: Vec<LabelRecords>,
         summary: &mut Summary,
         is_cancelled: IsCancelled,
-    ) -> Result<[Values; 2], Failure> {
-        let (mut skeletons, mut all_facts) = (Vec::new(), Vec::new());
+    ) -> Result<[Values; 3], Failure> {
+        let [mut skeletons, mut all_facts, mut entries] = <[Values; 3]>::default();
         for work in work.chunks_mut(LABELS_AT_ONCE) {
             // One label a job, so that the labels behind a giant go to other threads.
             let merged = work.par_iter_mut().with_max_len(1).map(|(_, label, records)| match is_cancelled() {
                 // Nobody is left to read the error.
                 true => Err(Failure::Malformed),
-                false => self.merge_label(*label, records.vertices, std::mem::take(&mut records.bytes)),
+                false => self.merge_label(*label, records.vertices, records.take_in_order(&self.geometry)),
             });
             for (merged, (_, label, records)) in merged.collect::<Vec<_>>().into_iter().zip(work) {
                 let merged = merged?;
@@ -201,10 +220,12 @@ impl Merger {
                 let mut bytes = Vec::new();
                 packed::put(&facts, &mut bytes);
                 all_facts.push((label.0, Some(bytes).filter(|_| facts != LabelFacts::default())));
-                skeletons.push((label.0, summary.add(merged)));
+                let (skeleton, entry) = summary.add(merged).unzip();
+                skeletons.push((label.0, skeleton));
+                entries.push((label.0, entry));
             }
         }
-        Ok([skeletons, all_facts])
+        Ok([skeletons, all_facts, entries])
     }
 
     /// One section of a merge task's own file.

@@ -21,7 +21,7 @@ impl Merger {
     /// How many tasks a step has, which may be 0. For any step but the first, the plan must exist.
     pub async fn task_count(&self, step: Step) -> Result<u32> {
         match step {
-            Step::Plan | Step::Publish | Step::Index => Ok(1),
+            Step::Plan | Step::Publish => Ok(1),
             _ => Ok(self.plan().await?.task_count(step)),
         }
     }

@@ -1,7 +1,6 @@
 //! The `.spatial` files and `info`.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
+use std::collections::BTreeSet;
 
 use futures::{TryStreamExt, future::try_join_all};
 use index::{NanometreBox, SpatialFile};
@@ -10,7 +9,7 @@ use skeleton::Label;
 
 use super::merging::FIRST_BOXES;
 use crate::files::{IN_FLIGHT, in_order};
-use crate::{Cells, Error, LabelIndex, Merger, Plan, Result, Step, update};
+use crate::{Cells, Error, IndexParts, LabelIndex, Merger, Plan, Result, Step, cells, update};
 use fragment::container::{self, MALFORMED, Section};
 
 /// A cell, and a label's box in it.
@@ -22,7 +21,7 @@ const MOST_EMPTY_CELLS: u64 = 4096;
 impl Merger {
     /// Writes a range of `.spatial` files. The task's own file has the same boxes, packed for the index.
     pub(super) async fn write_spatial(&self, plan: &Plan, task: u32) -> Result<Vec<u8>> {
-        let cells = plan.cells(Cells(&self.geometry).count()).of(task);
+        let cells = plan.cells(Cells::of(&self.geometry).count()).of(task);
         let mut rows = vec![Vec::new(); (cells.end - cells.start) as usize];
         let mut sections =
             in_order(0..plan.merge_tasks, IN_FLIGHT, |merge| self.read_summary(plan, merge, FIRST_BOXES + task));
@@ -34,32 +33,32 @@ impl Merger {
             }
         }
         let before: BTreeSet<_> = self.update.iter().flat_map(|it| &it.labels).flat_map(|it| &it.1.cells).collect();
-        let is_sparse = u64::from(self.forge_tasks()) < self.geometry.task_count()
-            && Cells(&self.geometry).count() > MOST_EMPTY_CELLS;
-        let writes_all = self.update.is_none() && !is_sparse;
+        let writes_all = self.update.is_none() && !self.omits_empty_cells();
         let mut cells = cells.zip(rows).filter(|(cell, rows)| writes_all || !rows.is_empty() || before.contains(cell));
         let mut for_index = Section::default();
-        while let batch @ [_, ..] = &Vec::from_iter(cells.by_ref().take(2 * IN_FLIGHT))[..] {
+        while let batch @ [_, ..] = &Vec::from_iter(cells.by_ref().take(IN_FLIGHT))[..] {
             let files = try_join_all(batch.iter().map(|(cell, rows)| self.spatial_file(*cell, rows))).await?;
-            files.iter().for_each(|file| for_index.push(file));
-            self.store_files(files.into_iter().map(|file| (file.name, spatial_json(&file.boxes))).collect()).await?;
+            files.iter().filter(|_| plan.has_index_file).for_each(|file| for_index.push(file));
+            self.store_files(files.into_iter().map(|file| (file.name, cells::write_boxes(&file.boxes))).collect())
+                .await?;
         }
         Ok(self.threads.compute(move |_| container::encode(task, vec![for_index])).await)
+    }
+
+    fn omits_empty_cells(&self) -> bool {
+        self.cutouts() < self.geometry.task_count() && Cells::of(&self.geometry).count() > MOST_EMPTY_CELLS
     }
 
     /// The boxes in these rows, and in an update those of the cell's other labels.
     async fn spatial_file(&self, cell: u64, rows: &[u8]) -> Result<SpatialFile> {
         let mut boxes: Vec<_> = container::items::<Row>(rows).flatten().map(|(row, _)| (row.1, row.2)).collect();
-        let name = Cells(&self.geometry).file_name(cell);
+        let name = Cells::of(&self.geometry).file_name(cell);
         if self.update.is_some() {
-            let old: BTreeMap<u64, [i64; 6]> = serde_json::from_slice(&update::read(&self.out, &name).await?)
-                .map_err(|cause| update::unusable(&self.out, &name, cause))?;
-            let bounds = |[x0, y0, z0, x1, y1, z1]: [i64; 6]| NanometreBox {
-                inclusive_min: [x0, y0, z0],
-                exclusive_max: [x1, y1, z1],
-            };
+            let old = cells::parse_boxes(&update::read(&self.out, &name).await?);
             boxes.extend(
-                old.into_iter().map(|(label, sides)| (Label(label), bounds(sides))).filter(|it| !self.takes(it.0)),
+                old.map_err(|cause| update::unusable(&self.out, &name, cause))?
+                    .into_iter()
+                    .filter(|it| !self.takes(it.0)),
             );
         }
         boxes.sort_unstable_by_key(|entry| entry.0);
@@ -70,7 +69,12 @@ impl Merger {
     pub(super) async fn publish(&self, plan: &Plan) -> Result<Vec<u8>> {
         let info = self.info(plan).await?;
         match &self.update {
-            None => LabelIndex::write_info(&self.labels, plan.sharding).await?,
+            None => {
+                LabelIndex::write_info(&self.labels, plan.sharding).await?;
+                if plan.has_index_parts {
+                    IndexParts::write_info(&self.out, plan.sharding, self.geometry, self.omits_empty_cells()).await?;
+                }
+            }
             Some(_) if update::read(&self.out, "info").await? == info => {}
             Some(_) => self.out.put("info", info.clone()).await?,
         }
@@ -87,7 +91,7 @@ impl Merger {
         // CloudVolume names the files by how these are written, so a whole number must have no ".0".
         let number = |value: f64| if value.fract() == 0.0 { json!(value as i64) } else { json!(value) };
         let geometry = &self.geometry;
-        let chunk_size = [0, 1, 2].map(|axis| geometry.resolution[axis] * f64::from(geometry.shape[axis]));
+        let chunk_size = [0, 1, 2].map(|axis| geometry.resolution[axis] * f64::from(Cells::of(geometry).shape()[axis]));
         let names = std::iter::once("radius").chain(self.has_areas.then_some("cross_sectional_area"));
         let attributes: Vec<_> =
             names.map(|id| json!({"id": id, "data_type": "float32", "num_components": 1})).collect();
@@ -107,13 +111,4 @@ impl Merger {
         }
         Ok(Value::to_string(&info).into_bytes())
     }
-}
-
-fn spatial_json(boxes: &[(Label, NanometreBox)]) -> Vec<u8> {
-    let mut json = String::from("{");
-    for (number, (Label(label), bounds)) in boxes.iter().enumerate() {
-        let ([x0, y0, z0, x1, y1, z1], comma) = (bounds.to_array(), if number == 0 { "" } else { "," });
-        write!(json, "{comma}\"{label}\":[{x0},{y0},{z0},{x1},{y1},{z1}]").expect("memory takes every write");
-    }
-    (json + "}").into_bytes()
 }

@@ -8,20 +8,16 @@ use crate::plan::GROUP_BYTES;
 use crate::{Merger, Plan, Result, Step};
 use fragment::container::{self, Section};
 
-/// Fewer than other requests, since a fragment is held whole.
-pub(super) const FRAGMENTS_IN_FLIGHT: usize = 8;
-
 impl Merger {
     pub(super) async fn regroup(&self, plan: &Plan, group: u32) -> Result<Vec<u8>> {
         // Thousands of sections that grow in step would leave holes in the heap. Room that is never written is free.
         let room = (GROUP_BYTES as usize / plan.merge_tasks as usize).min(4 << 20);
         let section = |_| Section { bytes: Vec::with_capacity(room), items: 0 };
         let mut sections: Vec<_> = (0..plan.merge_tasks).map(section).collect();
-        let mut fragments =
-            in_order(plan.group(group), FRAGMENTS_IN_FLIGHT, |at| self.read_fragment(self.names[at as usize]));
-        while let Some((at, (records, _))) = fragments.try_next().await? {
+        let mut fragments = self.records(plan.group(group));
+        while let Some((name, records)) = fragments.try_next().await? {
             for record in container::items::<Record>(&records) {
-                let (record, bytes) = record.map_err(|fault| self.blame_fragment(self.names[at as usize], fault))?;
+                let (record, bytes) = record.map_err(|fault| self.blame_fragment(name, fault))?;
                 if !self.takes(record.label) {
                     continue;
                 }

@@ -51,8 +51,12 @@ async fn each_label_is_one_line_in_the_shards_the_spatial_files_and_the_index() 
         let report = merger.report().await.unwrap();
         let labels = u64::from(merger.geometry.task_count() as u32 * tissue.labels_a_task);
         assert_eq!((report.skeletons, report.vertices, report.dust_labels), (count, 17 * count, labels - count));
-        let noted: Vec<_> = futures::TryStreamExt::try_collect(merger.notes(merger.names.to_vec())).await.unwrap();
-        assert!(noted.into_iter().eq(merger.names.iter().map(|&name| (name, name.task.to_string().into_bytes()))));
+        let noted: Vec<_> = futures::TryStreamExt::try_concat(merger.notes(merger.files.to_vec())).await.unwrap();
+        assert!(
+            noted
+                .into_iter()
+                .eq(merger.files.iter().map(|it| (it.names[0], it.names[0].task.to_string().into_bytes())))
+        );
     }
 }
 
@@ -64,7 +68,10 @@ async fn notes_threads_and_duplicate_tasks_change_no_byte() {
     second.threads = machine::Machine::new(3.try_into().ok(), None).unwrap().threads;
     let noted = Fragment::new(3, &WIDE.cut(3), &WIDE.pieces(3)).with_notes(&[7; 5000]);
     second.fragments.put(&fragment::Name::first(3).key(), noted).await.unwrap();
-    assert_eq!(futures::StreamExt::next(&mut second.notes(vec![second.names[3]])).await.unwrap().unwrap().1, [7; 5000]);
+    assert_eq!(
+        futures::StreamExt::next(&mut second.notes(vec![second.files[3].clone()])).await.unwrap().unwrap()[0].1,
+        [7; 5000]
+    );
     for step in Step::ALL {
         for task in second.missing(step).await.unwrap().into_iter().rev() {
             tokio::try_join!(second.run(step, task), second.run(step, task)).unwrap();

@@ -22,7 +22,7 @@ impl<R: Runner> Worker<R> {
             // Starting takes a lease, and that request could overtake the one that hands the message back.
             .take_while(|_| ready(Instant::now() < deadline))
             .map(|index| async move { (index, self.handle_received(&deliveries[index]).await) })
-            .buffer_unordered(self.runner.capacity());
+            .buffer_unordered(self.runner.capacity().max(self.runner.threads() + 1));
         while let Ok(Some((index, is_finished))) = timeout_at(deadline, handled.next()).await {
             outcomes[index] = Some(is_finished);
         }

@@ -148,6 +148,7 @@ impl<R: Runner> Loop<R> {
                     }
                     Err(error) => return Err(error.into()),
                 },
+                () = worker.runner.capacity_grown(), if room == 0 => continue,
             }
             // A private queue holds one job, so the rest of its messages need not be dropped one by one.
             if worker.options.shared_queue.is_none() && has_had_work && worker.jobs().is_empty() {

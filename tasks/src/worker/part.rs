@@ -5,8 +5,9 @@ use std::{str::FromStr, sync::Arc};
 use futures::{StreamExt, stream::FuturesUnordered};
 use queue::{Delivery, Receipt};
 use tokio::time::{Instant, sleep};
+use tracing::warn;
 
-use super::{Verdict, Worker};
+use super::{Verdict, Worker, backoff};
 use crate::advance::has_heartbeat;
 use crate::message::Message;
 use crate::timing::LOOK_INTERVAL;
@@ -14,6 +15,8 @@ use crate::{Error, Folder, Job, Outcome, Phase, Remaining, Result, Runner, State
 
 /// The last phases have one task each, so only this many parts stay for them.
 const LAST_PARTS: u32 = 2;
+/// A part of every phase gives up after this many transient errors, which takes some minutes.
+const MOST_FAILURES: u32 = 10;
 
 /// Every `count`th task of a phase, from task `index` on. It is written `INDEX/COUNT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,6 +94,18 @@ impl<R: Runner> Worker<R> {
     ///
     /// While nobody runs what is left of a phase, it takes on ever more of the next parts, which may never have started.
     pub async fn run_part_of_all(&self, shared: &Arc<R::Job>, part: Part) -> Result<Vec<Task>> {
+        let mut failures = 0;
+        loop {
+            match self.follow_phases(shared, part).await {
+                Err(error) if error.is_transient() && failures < MOST_FAILURES => warn!("will try again: {error}"),
+                result => return result,
+            }
+            failures += 1;
+            sleep(backoff(failures, self.options.lease)).await;
+        }
+    }
+
+    async fn follow_phases(&self, shared: &Arc<R::Job>, part: Part) -> Result<Vec<Task>> {
         let (job, lease) = (&**shared, self.options.lease);
         let (mut seen, mut moved_at, mut parts_taken) = ((Phase::Forge, 0), Instant::now(), 1_u64);
         while is_open(job).await? {
@@ -141,8 +156,11 @@ impl<R: Runner> Worker<R> {
             // A job that has ended is forgotten.
             let room = if self.has_open_job() { self.runner.capacity().saturating_sub(running.len()) } else { 0 };
             running.extend(tasks.by_ref().take(room).map(|task| self.run_with_retries(job.folder(), task)));
-            let Some(result) = running.next().await else { break };
-            result?;
+            tokio::select! {
+                biased;
+                result = running.next() => if result.transpose()?.is_none() { break },
+                () = self.runner.capacity_grown() => {}
+            }
         }
         self.write_ledgers().await;
         Ok(())

@@ -30,6 +30,9 @@ async fn download_chunks(
         let part = &part;
         async move {
             let name = store.location().join(&key).to_string();
+            if store.is_known_absent(&key).await {
+                return part(cell, name, None);
+            }
             let unwrap = |Object { bytes, compression }| compression.decompress(&bytes, codec::with_slack(largest));
             match store.get_object(&key).await?.map(unwrap).transpose() {
                 Ok(bytes) => part(cell, name, bytes),

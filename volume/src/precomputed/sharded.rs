@@ -41,6 +41,11 @@ impl Reader for Sharded {
         shards.collect::<std::collections::BTreeSet<_>>().into_iter().map(|shard| self.spec.file_name(shard)).collect()
     }
 
+    async fn read_indexes(&self, store: &Store, region: GlobalBox) -> Result<()> {
+        let places = self.grid.cells(region).into_iter().map(|cell| self.spec.place(self.id(cell.index))).collect();
+        Ok(self.shards.minishards(store, places).await.map(drop)?)
+    }
+
     async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
         let cells = self.grid.cells(region);
         let ids: Vec<u64> = cells.iter().map(|cell| self.id(cell.index)).collect();

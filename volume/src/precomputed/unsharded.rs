@@ -17,6 +17,9 @@ use crate::{Error, GlobalBox, Part, Reader, Result};
 /// What CloudVolume can also add.
 const UNREADABLE_SUFFIXES: [&str; 2] = [".xz", ".bz2"];
 
+/// The uncompressed chunks of a larger cutout on disk are too many bytes to keep for its neighbours. The system's cache does.
+const MOST_SHARED_VOXELS: u64 = 1 << 22;
+
 pub(super) struct Unsharded {
     grid: Grid,
     encoding: Encoding,
@@ -39,12 +42,15 @@ impl Unsharded {
         Ok(Self { grid, encoding, met: met.into() })
     }
 
-    async fn download(&self, store: &Store, cell: Cell) -> Result<Part> {
-        let met = self.met.load(Relaxed);
-        if let (Encoding::Raw(data_type), 1) = (self.encoding, met) {
+    async fn download(&self, store: &Store, cell: Cell, may_wait: bool) -> Result<Part> {
+        let (met, stem) = (self.met.load(Relaxed), cell.chunk.to_string());
+        if store.is_known_absent(&stem).await {
+            return Ok(Part::absent(cell, stem));
+        }
+        if let (Encoding::Raw(data_type), 1, true) = (self.encoding, met, may_wait) {
             // Uncompressed chunks on disk are read only as they are decoded, and only as far as they are needed.
             let size = cell.chunk.count() * data_type.bytes() as u64;
-            if let Some(path) = store.local_file(&cell.chunk.to_string(), size).await {
+            if let Some(path) = store.local_file(&stem, size).await {
                 let plane = size / cell.chunk.shape()[2] as u64;
                 return Part::encoded(cell, path.display().to_string(), 0, move |buffer| {
                     let plane_start = Box::new(move |z| z as u64 * plane);
@@ -60,7 +66,7 @@ impl Unsharded {
         let mut refusal = None;
         for index in likely.into_iter().chain(unlikely.into_iter().filter(|_| tries_all)) {
             let (suffix, by_suffix) = Compression::SUFFIXES[index];
-            let key = format!("{}{suffix}", cell.chunk);
+            let key = format!("{stem}{suffix}");
             let object = match store.get_object(&key).await {
                 Ok(Some(object)) => object,
                 // Some servers refuse what they do not have. That is an error only if no other suffix is found.
@@ -78,7 +84,7 @@ impl Unsharded {
             return super::part(cell, name, Some(object), self.encoding);
         }
         refusal.map_or(Ok(()), Err)?;
-        Ok(Part::absent(cell, store.location().join(&cell.chunk.to_string()).to_string()))
+        Ok(Part::absent(cell, stem))
     }
 }
 
@@ -106,7 +112,8 @@ impl Reader for Unsharded {
     }
 
     async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
-        let downloads = self.grid.cells(region).into_iter().map(|cell| self.download(store, cell)).collect();
+        let may_wait = !store.is_sharing() || region.count() > MOST_SHARED_VOXELS;
+        let downloads = self.grid.cells(region).into_iter().map(|cell| self.download(store, cell, may_wait)).collect();
         download_all(downloads, self.encoding.usual(self.grid.chunk_shape)).await
     }
 }

@@ -146,6 +146,13 @@ impl Reader for Chunks {
         objects.iter().map(|index| self.keys.encode(index).as_str().to_owned()).collect()
     }
 
+    async fn read_indexes(&self, store: &Store, region: GlobalBox) -> Result<()> {
+        if let Some(shards) = &self.shards {
+            shards.locate(store, &Vec::from_iter(self.objects(region).into_iter().map(|key| (key, 0)))).await?;
+        }
+        Ok(())
+    }
+
     async fn fetch(&self, store: &Store, region: GlobalBox) -> Result<Vec<Part>> {
         let cells = self.grid.cells(region);
         let index = |cell: &Cell| self.index(cell);
