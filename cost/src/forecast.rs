@@ -62,6 +62,8 @@ struct Totals {
     input_gets: f64,
     input_bytes: f64,
     fragment_bytes: f64,
+    /// About what share of the forge's files hold those.
+    filled: f64,
     unpacked_bytes: f64,
     records: f64,
     merge_seconds: f64,
@@ -122,11 +124,14 @@ impl Forecast {
         let bytes = by_chunks(|trial| trial.requests.bytes_read as f64);
         let fragment_bytes = by_voxels(|trial| trial.fragment_bytes as f64).value;
         let scale = fragment_bytes / merged.file_bytes as f64;
+        let sizes = values(|trial| trial.fragment_bytes as f64).into_iter().zip(sample.shares(trials.len()));
+        let [mean, mean_square] = [1, 2].map(|power| sizes.clone().map(|it| it.0.powi(power) * it.1).sum::<f64>());
         let totals = Totals {
             forge_seconds: cpu.value,
             input_gets: gets.value,
             input_bytes: bytes.value,
             fragment_bytes,
+            filled: mean * mean / mean_square,
             unpacked_bytes: merged.unpacked_bytes as f64 * scale,
             records: merged.records as f64 * scale,
             // Repairing seams about doubles a merge, and few of a sampled task's neighbours are in the sample.
@@ -153,6 +158,7 @@ impl Forecast {
             input_gets: layout.gets(),
             input_bytes: layout.chunks_read() * chunk_bytes,
             fragment_bytes: cubes * 1.5e6,
+            filled: 1.0,
             unpacked_bytes: cubes * 2.3e6,
             records: cubes * 7600.0,
             merge_seconds: forge_seconds * MERGE_SHARE,
@@ -196,8 +202,9 @@ impl Totals {
     /// The plan that the merge would make.
     fn plan(&self, layout: &Layout, settings: &Settings) -> merge::Plan {
         let (files, stored) = (layout.blocks.count(), self.fragment_bytes.max(1.0));
-        let (sizes, cutouts) =
-            (vec![(stored / files as f64).ceil() as u64; files as usize], layout.blocks.geometry.task_count());
+        let (filled, cutouts) = ((files as f64 * self.filled).ceil().max(1.0), layout.blocks.geometry.task_count());
+        let mut sizes = vec![(stored / filled).ceil() as u64; filled as usize];
+        sizes.resize(files as usize, 0);
         let (expansion, records_a_byte) = (self.unpacked_bytes / stored, self.records / stored);
         merge::Plan::new(&FragmentSizes { sizes, cutouts, expansion, records_a_byte }, settings)
     }
@@ -253,7 +260,7 @@ impl Totals {
                     [summaries, index_bytes],
                 ),
                 Phase::Finish => {
-                    (JOB_SECONDS, [2.0 + merges, 0.0, 2.0 + ((files + cells) / KEYS_A_PAGE).ceil()], [0.0; 2])
+                    (JOB_SECONDS, [2.0 + merges, 0.0, 3.0 + ((files + cells) / KEYS_A_PAGE).ceil()], [0.0; 2])
                 }
             };
             let (tasks, is_forge) = (count(phase) as f64, phase == Phase::Forge);

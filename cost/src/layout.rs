@@ -42,7 +42,7 @@ impl Layout {
         self.blocks.chunks_read(self.chunk) as f64
     }
 
-    /// The GETs of all blocks. Shards are taken to be as small as a cutout, with their chunks in Morton order.
+    /// The GETs of all blocks. Shards are taken to have as few chunks as a cutout, in Morton order.
     pub(crate) fn gets(&self) -> f64 {
         if !self.sharded {
             return self.chunks_read();
@@ -51,23 +51,22 @@ impl Layout {
         let chunks: [u32; 3] = from_fn(|axis| self.blocks.geometry.shape[axis].div_ceil(self.chunk[axis]));
         // Each set of axes is three bits. A cutout reads beyond its own chunks only along those where its block ends.
         let has = |axes: usize, axis: usize| axes >> axis & 1 == 1;
-        let runs_beyond =
-            |axes: usize| morton_runs(from_fn(|axis| if has(axes, axis) { 1 } else { chunks[axis] }), chunks);
+        let runs_beyond = |axes: usize| morton_runs(from_fn(|axis| if has(axes, axis) { 1 } else { chunks[axis] }));
         let of_kind = |ends: usize| {
             let along =
                 |axis| f64::from(if has(ends, axis) { blocks[axis] - 1 } else { cutouts[axis] + 1 - blocks[axis] });
             let runs: f64 = (0..8).filter(|axes| axes & !ends == 0).map(runs_beyond).sum();
             (0..3).map(along).product::<f64>() * runs.min(MOST_RANGES)
         };
-        let shards: f64 = (0..3).map(|axis| f64::from(cutouts[axis]) + f64::from(blocks[axis] - 1)).product();
-        (0..8).map(of_kind).sum::<f64>() + INDEXES_A_SHARD * shards
+        let bits = chunks.into_iter().map(|side| f64::from(side).log2()).sum::<f64>() as u32;
+        let shard = from_fn(|axis| self.chunk[axis].saturating_mul(1 << ((bits + 2 - axis as u32) / 3).min(31)));
+        (0..8).map(of_kind).sum::<f64>() + INDEXES_A_SHARD * self.blocks.chunks_read(shard) as f64
     }
 }
 
-/// In how many unbroken runs the chunks of a box lie, at the low corner of a shard with this many along each axis.
-fn morton_runs(sides: [u32; 3], shard: [u32; 3]) -> f64 {
-    let bits =
-        (0..32).flat_map(|bit| (0..3).map(move |axis| (1 << bit, axis))).filter(|&(bit, axis)| bit < shard[axis]);
+/// In how many unbroken runs the chunks of a box lie, if it starts at a corner of the Morton order's grid.
+fn morton_runs(sides: [u32; 3]) -> f64 {
+    let bits = (0..32).flat_map(|bit| (0..3).map(move |axis| (1 << bit, axis)));
     let run = bits.take_while(|&(bit, axis)| bit < sides[axis]).count();
     (sides.into_iter().map(f64::from).product::<f64>() / (run as f64).exp2()).ceil()
 }

@@ -55,9 +55,9 @@ fn a_what_if_needs_no_volume() {
     assert!((chunks["input"]["gets"].as_f64().unwrap() / gets - 1.0).abs() < 1e-4);
     let prices = [&shards, &chunks, &slower, &google].map(|estimate| estimate["total_usd"].as_f64().unwrap());
     assert!(prices.is_sorted_by(|a, b| 1.2 * a < *b), "{prices:?}");
-    // Alone, a cutout takes 32 ranges and two indexes of each of eight shards, unless it lies at the volume's end.
+    // Alone, a cutout takes 32 ranges and two indexes of each of nine shards on average, unless it lies at the volume's end.
     let alone = estimate(&sandbox, &format!("{flags} --sharded-input --block 1,1,1"));
-    assert!((0.97..1.0).contains(&(alone["input"]["gets"].as_f64().unwrap() / (48.0 * 117_649.0))), "{alone}");
+    assert!((0.97..1.0).contains(&(alone["input"]["gets"].as_f64().unwrap() / (50.0 * 117_649.0))), "{alone}");
     assert!(shards["output"]["gets"].as_f64() < Some(5e6), "{}", shards["output"]);
     assert!(google["advice"].to_string().contains("Egress is"));
     let beside = estimate(&sandbox, &format!("{flags} --google-input"));
