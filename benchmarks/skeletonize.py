@@ -2,7 +2,7 @@
 
 skeletonize.py [hard] [threads] [tasks] [cube] [package] [untuned]
 
-Run it with the Python of the peers. `package` also needs skelfleet installed there.
+Run it with the Python of the peers. `package` also needs skelfleet installed there, and `levels` bioimage-cpp.
 """
 
 import re
@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import fastremap
 import numpy as np
 import numpy.typing as npt
 from cloudvolume import CloudVolume
@@ -155,5 +156,20 @@ def package(_: Path) -> Rows:
         yield title, f"{total:.3f}", f"{kernel:.3f}", f"{peer:.2f}", f"{peer / total:.0f}"
 
 
+def levels(scratch: Path) -> Rows:
+    """The tracing of the cube alone, on each instruction set, beside another TEASAR in compiled code."""
+    from bioimage_cpp.skeleton import teasar_labels
+
+    keep_freed_memory()
+    labels = np.asfortranarray(fastremap.renumber(read("pinky40", 1))[0], "u4")
+    labels.T.tofile(scratch / "labels")
+    ours = spend(Path(SKELFLEET).with_name("examples") / "levels", scratch / "labels", *labels.shape, *CORTEX, 1.5, 300)
+    yield "program", "CPU s"
+    yield from (tuple(f"skelfleet, {line}".rsplit(maxsplit=1)) for line in ours[2].splitlines())
+    for shape in ("ball", "cube"):
+        peer = partial(teasar_labels, labels.T, spacing=CORTEX[::-1], scale=1.5, constant=300, invalidation=shape)
+        yield f"bioimage-cpp, covering by a {shape}", f"{cpu(peer):.0f}"
+
+
 if __name__ == "__main__":
-    print_tables(hard, threads, tasks, cube, package, untuned)
+    print_tables(hard, threads, tasks, cube, package, levels, untuned)

@@ -35,7 +35,8 @@ impl Default for Skeletonizer {
 }
 
 impl Skeletonizer {
-    pub(crate) fn at_level(level: Level) -> Self {
+    /// One that uses this instruction set, in place of the best. It gives the same bytes.
+    pub fn at_level(level: Level) -> Self {
         Self { level, depth: Depth::default(), buffers: Vec::new() }
     }
 
