@@ -70,7 +70,13 @@ def tiled(folder: Path, side: int, chunk: list[int], sharding: dict[str, object]
     """A cube of cortex at mip 2, mirrored at its faces until it is large enough."""
     labels = np.asarray(CloudVolume((DATA / "pinky40").as_uri(), mip=2, progress=False)[:], "u4")[..., 0]
     labels = np.pad(labels, [(0, max(side - size, 0)) for size in labels.shape], "symmetric")[:side, :side, :side]
-    scale = {"size": [side] * 3, "chunk_size": chunk, "resolution": [32, 32, 40], "encoding": "raw", "sharding": sharding}
+    scale = {
+        "size": [side] * 3,
+        "chunk_size": chunk,
+        "resolution": [32, 32, 40],
+        "encoding": "raw",
+        "sharding": sharding,
+    }
     layer = {"type": "segmentation", "data_type": "uint32", "num_channels": 1}
     spec = {"driver": "neuroglancer_precomputed", "kvstore": folder.as_uri(), "multiscale_metadata": layer}
     spec |= {"scale_metadata": scale, "context": {"file_io_sync": False}}
@@ -131,11 +137,23 @@ def tissue() -> None:
             report, files = json.loads(Path(out, "report.json").read_text()), list(Path(out).rglob("*.frag"))
             unpacked, records = np.sum([struct.unpack_from("<QQ", file.read_bytes(), 32) for file in files], axis=0)
             seconds, result = report["usage"]["seconds"], report["result"]
-            amounts = [sum(file.stat().st_size for file in files), unpacked, records, result["skeletons"], result["bytes"]]
-            amounts += [report["usage"]["input"]["bytes_read"], seconds["decode"] + seconds["skeletonize"], seconds["merge"]]
+            amounts = [
+                sum(file.stat().st_size for file in files),
+                unpacked,
+                records,
+                result["skeletons"],
+                result["bytes"],
+            ]
+            amounts += [
+                report["usage"]["input"]["bytes_read"],
+                seconds["decode"] + seconds["skeletonize"],
+                seconds["merge"],
+            ]
             rows[side] = 4 * np.array(amounts)
     rows[512] = 1.5 * rows[256] - 0.5 * rows[128]
-    print("| side | fragment bytes | unpacked | records | skeletons | their bytes | input bytes | forge, s | merge, s |")
+    print(
+        "| side | fragment bytes | unpacked | records | skeletons | their bytes | input bytes | forge, s | merge, s |"
+    )
     print("|---" * 9 + "|")
     for side, amounts in rows.items():
         print(f"| {side} |", " | ".join(f"{amount:.3g}" for amount in amounts), "|")

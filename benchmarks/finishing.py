@@ -69,7 +69,15 @@ def attach(scratch: Path) -> Rows:
                 cpu(partial(attach_with_scipy, volume, points, placed)),
             )
             files = cpu(partial(load, points)) + cpu(partial(save, load(placed), placed))
-            yield f"{count:,}", form, f"{ours:.2f}", f"{peak:.0f}", f"{theirs:.1f}", f"{theirs / ours:.1f}", f"{files:.1f}"
+            yield (
+                f"{count:,}",
+                form,
+                f"{ours:.2f}",
+                f"{peak:.0f}",
+                f"{theirs:.1f}",
+                f"{theirs / ours:.1f}",
+                f"{files:.1f}",
+            )
 
 
 def reading(scratch: Path) -> Rows:

@@ -54,16 +54,17 @@ def enqueue(scratch: Path) -> Rows:
     for shape, tasks in [("512,512,512", PETAVOXEL_TASKS), ("237,237,237", 106**3)]:
         flags = ("--shape", shape, "-o", scratch / shape, "--queue", scratch / f"{shape}.queue")
         wall, cpu = timed(partial(skelfleet, "enqueue", volume, *flags))
-        yield f"Enqueue {tasks:,} tasks on SQLite", f"{wall:.2f} s ({cpu:.2f} CPU s)"
+        yield f"Enqueue {tasks:,} cutouts on SQLite", f"{wall:.2f} s ({cpu:.2f} CPU s)"
 
 
 def sqs(scratch: Path) -> Rows:
     yield HEAD
     volume = tiled(scratch / "volume", (1, 1, 1), [25_000] * 3)
     subprocess.run(["npm", "install", "--silent", "--prefix", scratch, "fauxqs@1.9"], check=True)
+    # The peer makes no estimate, and sends one message a cutout.
+    flags = ["--sample-tasks", "1", "--block", "1,1,1", "--shared-disk"]
     clients = {
-        # The peer makes no estimate, so ours is kept to one task.
-        "skelfleet": lambda queue: [SKELFLEET, "enqueue", volume, "--queue", queue, "--sample-tasks", "1"],
+        "skelfleet": lambda queue: [SKELFLEET, "enqueue", volume, "--queue", queue, *flags],
         "python-task-queue": lambda queue: [sys.executable, "-c", PEER_ENQUEUE, queue, str(PETAVOXEL_TASKS)],
     }
     for name, command in clients.items():
@@ -134,7 +135,8 @@ def latency(scratch: Path) -> Rows:
         for side, tasks in [(512, 18), (256, 144)]:
             queue, flags = aws.new_queue(), ("--shape", f"{side},{side},{side}", "-o", f"{volume}/{side}")
             skelfleet("enqueue", volume, *TRACING, *flags, "--queue", queue, env=aws.env)
-            figure = FORGE_FIGURE.format(*forge(queue, tasks, 1, slow.env))
+            blocks = json.loads(skelfleet("status", flags[-1], "--json", env=aws.env))["tasks"]
+            figure = FORGE_FIGURE.format(*forge(queue, blocks, 1, slow.env))
             yield f"Forge {tasks} tasks of {side}³ with 50 ms added to each request", figure
 
 
@@ -152,7 +154,13 @@ def overhead(scratch: Path) -> Rows:
 def throttling(scratch: Path) -> Rows:
     free = Store(small_chunks())
     free.work_off(scratch / "free")
-    yield "the store's rate, of the demand", "requests a second", "share of that reached", "503s a chunk", "chunks served"
+    yield (
+        "the store's rate, of the demand",
+        "requests a second",
+        "share of that reached",
+        "503s a chunk",
+        "chunks served",
+    )
     yield "no limit", f"{free.chunks_a_second():.0f}", "", 0, len(free.served)
     for share in (4, 16):
         store = Store(free.files, free.chunks_a_second() / share)

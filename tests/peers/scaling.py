@@ -72,7 +72,9 @@ class Fleet:
 
     def sizes(self, minutes: int) -> list[int]:
         alarms = {name.partition(".")[2]: it for name, it in self.resources.items() if "_metric_alarm." in name}
-        alarms = {name.removeprefix('scaling["').rstrip('"[0]'): it for name, it in alarms.items() if name != "dead_letters"}
+        alarms = {
+            name.removeprefix('scaling["').rstrip('"[0]'): it for name, it in alarms.items() if name != "dead_letters"
+        }
         sizes, acted = [self.woken], dict.fromkeys(alarms, -math.inf)
         for now in range(1, minutes):
             queue = {at: self.backlog(at) for at in range(self.silent_until, now - self.late[0])}
@@ -82,7 +84,9 @@ class Fleet:
             metrics |= {"running": running, "cpu": {at: 90 if self.backlog(at) else 0.5 for at in running}}
             asked = []
             for name, alarm in alarms.items():
-                (policy,) = self.resources[f'aws_appautoscaling_policy.scaling["{name}"]']["step_scaling_policy_configuration"]
+                (policy,) = self.resources[f'aws_appautoscaling_policy.scaling["{name}"]'][
+                    "step_scaling_policy_configuration"
+                ]
                 step = self.step(alarm, policy, {name: Series(it) for name, it in metrics.items()}, now)
                 if step is not None and now >= acted[name] + policy["cooldown"] / 60:
                     acted[name] = now

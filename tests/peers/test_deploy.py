@@ -264,7 +264,9 @@ def test_lambda_completes_a_job_with_the_bytes_of_run(
         function(tmp_path, as_worker.env | variables | {"SKELFLEET_LOG_LEVEL": "warn"}),
     ):
         # A message that comes back between the two counts is in neither.
-        wait_for(lambda: calls.errors or (aws.counts("sqs://skelfleet") == (0, 0) and "report.json" in aws.download(out)))
+        wait_for(
+            lambda: calls.errors or (aws.counts("sqs://skelfleet") == (0, 0) and "report.json" in aws.download(out))
+        )
 
     assert calls.errors == worker.refused == []
     # The first call is out of time, and must hand its tasks straight back.
@@ -316,7 +318,9 @@ def test_the_alarms_start_a_fleet_that_nobody_woke(runs: dict[str, Resources]) -
 
 def test_the_estimate_allows_for_the_time_that_a_fleet_takes_to_shrink(runs: dict[str, Resources]) -> None:
     minutes = [sizes.index(1) - 20 for sizes in fleets(runs["fargate"], job_until(50, 30), 6)]
-    print(f"\nthe alarms shrink a fleet after {min(minutes)} to {max(minutes)} minutes, {statistics.mean(minutes)} on average")
+    print(
+        f"\nthe alarms shrink a fleet after {min(minutes)} to {max(minutes)} minutes, {statistics.mean(minutes)} on average"
+    )
     for name, target in tomllib.loads((ROOT / "cost/prices.toml").read_text())["targets"].items():
         if name.startswith("fargate"):
             assert target["scale_in_seconds"] >= 60 * statistics.mean(minutes)

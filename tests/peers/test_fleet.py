@@ -14,8 +14,8 @@ import time
 import pytest
 from standins import DATA, ROOT, SECRETS, SKELFLEET, cpu_seconds, moto, proxy, skelfleet
 
-# 343 tasks: enough for the job to have every phase.
-LARGE = ("--shape", "40,40,40")
+# 343 blocks: enough for the job to have every phase.
+LARGE = ("--shape", "20,40,40", "--block", "2,1,1")
 SMALL = ("--shape", "128,128,128")
 PHASES = ["forge", "plan", "regroup", "collate", "merge", "spatial", "publish", "index", "finish", "advance"]
 

@@ -13,12 +13,27 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import pytest
 import trustme
 from google_cloud import as_google
-from standins import DATA, ROOT, SECRETS, SKELFLEET, Endpoint, Forward, Reply, headers_of, moto, proxy, refusal, result, skelfleet
+from standins import (
+    DATA,
+    ROOT,
+    SECRETS,
+    SKELFLEET,
+    Endpoint,
+    Forward,
+    Reply,
+    headers_of,
+    moto,
+    proxy,
+    refusal,
+    result,
+    skelfleet,
+)
 from throttling import Store, small_chunks
 
 JOB = ("--shape", "128,128,128")
@@ -69,7 +84,10 @@ def test_status_tells_a_workers_last_error(aws: Endpoint) -> None:
 def test_a_queue_with_a_tight_redrive_policy_keeps_its_advance_message(aws: Endpoint) -> None:
     queue, dead, sqs, out = aws.new_queue(), aws.new_queue(), aws.client("sqs"), "s3://lab/redriven"
     url = sqs.get_queue_url(QueueName=queue.removeprefix("sqs://"))["QueueUrl"]
-    policy = {"deadLetterTargetArn": dead.replace("sqs://", "arn:aws:sqs:us-east-1:123456789012:"), "maxReceiveCount": 4}
+    policy = {
+        "deadLetterTargetArn": dead.replace("sqs://", "arn:aws:sqs:us-east-1:123456789012:"),
+        "maxReceiveCount": 4,
+    }
     sqs.set_queue_attributes(QueueUrl=url, Attributes={"RedrivePolicy": json.dumps(policy)})
     skelfleet("enqueue", "s3://lab/volume", *JOB, "-o", out, "--queue", queue, env=aws.env)
     skelfleet("work", "--queue", queue, "--exit-when-done", env=aws.env)
@@ -85,7 +103,12 @@ def test_a_queue_on_sqs_refuses_paths_on_this_machine(aws: Endpoint, tmp_path: P
 
 def test_a_profile_from_aws_login_signs_requests(aws: Endpoint, tmp_path: Path) -> None:
     session, keys = "arn:aws:iam::123456789012:user/lab", []
-    token = {"accessKeyId": "login-key", "secretAccessKey": "dummy", "sessionToken": "dummy", "accountId": "123456789012"}
+    token = {
+        "accessKeyId": "login-key",
+        "secretAccessKey": "dummy",
+        "sessionToken": "dummy",
+        "accountId": "123456789012",
+    }
     cached = dict.fromkeys(("refreshToken", "idToken", "clientId", "dpopKey"), "dummy") | {"tokenType": "aws_sigv4"}
     file = tmp_path / f"{hashlib.sha256(session.encode()).hexdigest()}.json"
     file.write_text(json.dumps(cached | {"accessToken": token | {"expiresAt": "2999-01-01T00:00:00Z"}}))
@@ -155,7 +178,9 @@ def test_a_job_runs_over_tls_and_through_a_proxy(aws: Endpoint, expected: dict[s
         assert result(aws.download(out)) == expected
 
         sqs = aws.client("sqs")
-        tags = dict.fromkeys(("version", "max-workers", "threads"), "1") | dict.fromkeys(("memory-mib", "disk-mib"), "9999")
+        tags = dict.fromkeys(("version", "max-workers", "threads"), "1") | dict.fromkeys(
+            ("memory-mib", "disk-mib"), "9999"
+        )
         tags |= {"target": "fargate", "service": "arn:service/a/b", "output:0": "s3://lab"}
         for name, words in [("public", "ok    image"), ("private", "is not public")]:
             named = {f"skelfleet:{key}": it for key, it in (tags | {"image": f"{host}/lab/{name}:1"}).items()}
@@ -169,7 +194,7 @@ def test_google_batch_finishes_with_a_machine_preempted_and_one_never_started(
     gcloud, out = tmp_path / "gcloud", "gs://lab/it's $HOME"
     gcloud.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{Path(__file__).with_name("google_cloud.py")}" "$@"\n')
     gcloud.chmod(0o755)
-    with proxy(aws, as_google) as google:
+    with proxy(aws, partial(as_google, aws)) as google:
         env = aws.env | {"STORAGE_EMULATOR_HOST": google.url, "SKELFLEET": SKELFLEET}
         env["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
         submit = [ROOT / "infra/google/submit.py", "--region", "us-central1", "--image", "lab/skelfleet:1"]
