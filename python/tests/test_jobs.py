@@ -86,7 +86,7 @@ def test_every_flag_is_a_keyword_with_the_same_effect(volume: Path, tmp_path: Pa
         "seed": 3, "threads": 1, "memory_mib": 900, "log_level": "warn", "log_format": "text",
         "masked_edges": True, "allow_noise": True, "exclude_labels": 4, "targets_label": "b",
         "axes": "xyz", "downsample": (1, 1, 2), "allow_image": True, "heal": 500, "somas": tmp_path / "table.csv",
-        "somas_unit": (4, 4, 40), "somas_column": "p", "somas_label": "b",
+        "somas_unit": (4, 4, 40), "somas_column": "p", "somas_label": "b", "block": (2, 1, 1),
     }  # fmt: skip
     manual = subprocess.check_output([COMMAND, "run", "--help"], text=True)
     names = {name.replace("-", "_") for name in re.findall(r"^ +--([a-z-]+)", manual, re.MULTILINE)}
