@@ -10,8 +10,8 @@ export AWS_EC2_METADATA_DISABLED=true PYTHONDONTWRITEBYTECODE=1
 # Sets SKELFLEET to the release binary, unless it already names one.
 need_binary() {
   if [ -z "${SKELFLEET:-}" ]; then
-    # With the Python module, whose wheel then finds every dependency built with the same features.
-    cargo build --release --locked --package skelfleet --package skelfleet-python
+    # With the Python module's features, so that its wheel finds every dependency built.
+    cargo build --release --locked --package skelfleet --package skelfleet-python --bin skelfleet
     SKELFLEET=$(realpath "${CARGO_TARGET_DIR:-target}/release/skelfleet")
   fi
   export SKELFLEET
