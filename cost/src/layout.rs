@@ -6,8 +6,6 @@ use fragment::Blocks;
 
 use crate::{KEYS_A_PAGE, Requests};
 
-/// A cutout's chunks in shards are joined into at most this many ranges.
-const MOST_RANGES: f64 = 32.0;
 /// A shard's own index, and that of its minishards.
 const INDEXES_A_SHARD: f64 = 2.0;
 
@@ -56,7 +54,7 @@ impl Layout {
             let along =
                 |axis| f64::from(if has(ends, axis) { blocks[axis] - 1 } else { cutouts[axis] + 1 - blocks[axis] });
             let runs: f64 = (0..8).filter(|axes| axes & !ends == 0).map(runs_beyond).sum();
-            (0..3).map(along).product::<f64>() * runs.min(MOST_RANGES)
+            (0..3).map(along).product::<f64>() * runs.min(store::ENOUGH_REQUESTS as f64)
         };
         let bits = chunks.into_iter().map(|side| f64::from(side).log2()).sum::<f64>() as u32;
         let shard = from_fn(|axis| self.chunk[axis].saturating_mul(1 << ((bits + 2 - axis as u32) / 3).min(31)));

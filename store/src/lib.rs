@@ -30,7 +30,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use location::Location;
 pub use object_store;
 use object_store::{ObjectStore, path::Path};
-pub use ranges::{Extent, Joined};
+pub use ranges::{ENOUGH_REQUESTS, Extent, Joined};
 pub use read::{Entry, Listing, Object, Slice};
 pub use sharing::SharedReads;
 pub use throttle::is_throttled;

@@ -9,7 +9,7 @@ use crate::{Error, ErrorKind, Result, Store};
 /// A gap this small is always read through: even with egress fees, that costs about what a request does.
 const FREE_GAP: u64 = 4 << 10;
 /// Wider gaps are read through, narrowest first, until a batch takes no more requests than this...
-const ENOUGH_REQUESTS: usize = 32;
+pub const ENOUGH_REQUESTS: usize = 32;
 /// ...or the unwanted bytes pass both of these: an amount, and a multiple of the wanted ones.
 const WASTE: u64 = 32 << 20;
 const WASTE_FACTOR: u64 = 3;
